@@ -1,0 +1,128 @@
+// Package harness defines the loop that talks to a model, and what the engine offers such a loop.
+// A harness proposes calls; only the engine decides whether one may run.
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+)
+
+// ErrParked is what Run returns when the turn waits for a person and the harness keeps nothing in memory.
+// Run is called again once the turn can go on.
+var ErrParked = errors.New("the turn is parked")
+
+// Harness serves one started agent, and runs turns of different sessions concurrently.
+type Harness interface {
+	// Run drives a turn from wherever the journal says it stands, which may be in the middle after a
+	// restart. A nil error completes the turn and any other but ErrParked fails it. When ctx ends, Run
+	// stops all that the turn is running and returns: the engine then settles the turn's open steps.
+	// If notes are undelivered when Run returns nil, it is called again.
+	Run(ctx context.Context, turn Turn) error
+	// Close ends the harness's processes.
+	Close() error
+}
+
+// Turn is a harness's handle on one turn. It is safe for concurrent use. Each write is durable when it returns.
+type Turn interface {
+	Info() TurnInfo
+	// Steps returns the steps that have no result yet, oldest first. A step that was begun before this
+	// Run has already been closed as "outcome unknown", unless it is read-only, and is in Info().Interrupted.
+	Steps() []Step
+	// Reply records a model message, gates its calls, and returns their steps in order. A call identical to
+	// an approved step left from an earlier Run is given that step: the approval is a one-use grant.
+	Reply(ctx context.Context, text string, calls ...Call) ([]Step, error)
+	// Await blocks until the step is no longer StepPending. It is for harnesses that must keep a process
+	// alive meanwhile; the engine ends ctx after a long wait, and calls Run again after the decision.
+	Await(ctx context.Context, stepID string) (Step, error)
+	// Begin must succeed before the step runs. It succeeds once, and only for a StepPermitted.
+	Begin(ctx context.Context, stepID string) error
+	// Finish records the result of a step that was begun. For a StepRefused it records the refusal, and
+	// result is ignored.
+	Finish(ctx context.Context, stepID string, result Result) error
+	// Notes returns what people have said since the model last heard from them: steering and reject notes.
+	// The channel is closed at the next change to the turn.
+	Notes() ([]Note, <-chan struct{})
+	// Delivered records that the model has been given the first count notes.
+	Delivered(ctx context.Context, count int) error
+	// Save keeps a small value for the session's later turns, as TurnInfo.Saved. A reset forgets it.
+	Save(ctx context.Context, value string) error
+}
+
+// TurnInfo is a turn as it stood when Run was called.
+type TurnInfo struct {
+	// Conversation is the same for all turns of a session until it is reset, and is safe in a file name.
+	Conversation string
+	TurnID       string
+	Prompt       string
+	// By names who seeded a proactive turn.
+	By string
+	// Saved is the last value given to Save.
+	Saved string
+	// Replies counts the model messages that this turn has recorded.
+	Replies int
+	// Interrupted lists the steps that were cut off in mid-run and just closed as "outcome unknown".
+	Interrupted []Step
+}
+
+// Call is a tool call that a model has proposed.
+type Call struct {
+	// Tool is the name that people and the policy see: "shell", "apply_patch", "ask_user", "mcp:SERVER:TOOL".
+	Tool string
+	// Input is all that decides what will run, such as the folder and the command, and nothing that changes
+	// between two identical requests. Two calls are identical when Tool and Input are.
+	Input json.RawMessage
+	// Prompt is what the approver is asked.
+	Prompt string
+	// ReadOnly declares that the call only reads the workspace.
+	ReadOnly bool
+	// Question marks a call that a person answers rather than permits. It always parks.
+	Question bool
+	// Schema is the JSON Schema of a question's answer, or of an edited input.
+	Schema json.RawMessage
+	// Editable says that the harness can run an input that the approver wrote.
+	Editable bool
+	// Invalid, when set, says why the call cannot run at all. It is refused without asking anyone.
+	Invalid string
+}
+
+// StepState is where an open step stands.
+type StepState int
+
+// The states of an open step.
+const (
+	StepPending   StepState = iota + 1 // waiting for a person
+	StepPermitted                      // allowed, approved or answered, and not yet begun
+	StepRefused                        // denied by policy or rejected by a person
+	StepBegun                          // running
+)
+
+// Step is a call that the engine has recorded.
+type Step struct {
+	ID    string
+	Tool  string
+	State StepState
+	// Input is what runs: the model's input, or the approver's edit of it.
+	Input json.RawMessage
+	// Answer is a person's answer to a question.
+	Answer json.RawMessage
+	// Refusal says why a StepRefused may not run.
+	Refusal string
+}
+
+// Result is how a step ended.
+type Result struct {
+	// Output is JSON. For a failure it is an object with an "error" string.
+	Output json.RawMessage
+	Failed bool
+	// Unknown says that the step was cut off, so that no one knows what it did.
+	Unknown bool
+}
+
+// Note is a person's words for the model.
+type Note struct {
+	By   string
+	Text string
+	// StepID names the rejected step that the note explains. It is empty for steering.
+	StepID string
+}

@@ -1,0 +1,101 @@
+// Package sandbox defines the place where an agent's commands run and its files live.
+package sandbox
+
+import (
+	"context"
+	"io"
+)
+
+// Spec says what one agent's sandbox may touch.
+type Spec struct {
+	// Workspace is the existing folder that the agent works in.
+	Workspace string
+	// StateDir is a folder that belongs to this sandbox alone and outlives restarts of Reins.
+	// It may lie inside a Hidden folder, and so may Workspace.
+	StateDir string
+	// Hidden lists what stays unreadable wherever it lies: the data folder, saved logins.
+	Hidden []string
+	// AllowHosts are the hosts that the proxy lets commands reach.
+	AllowHosts []string
+	// Model is the provider that the proxy reaches on a child harness's behalf, if any.
+	Model *Model
+	// Login names a harness whose saved login the plan chose to place inside the sandbox.
+	Login string
+	// Unconfined is the plan's "isolation: none". The environment is still scrubbed.
+	Unconfined bool
+}
+
+// Model is a provider's endpoint and the key that never enters the sandbox.
+type Model struct {
+	Provider string
+	BaseURL  string
+	Key      string
+}
+
+// Layout is the sandbox as a process inside sees it.
+type Layout struct {
+	Workspace string
+	// Home and Temp are the agent's own, and writable.
+	Home string
+	Temp string
+	// ModelURL stands in for Model.BaseURL, and ModelKey for its key. Both are empty without a Model.
+	ModelURL string
+	ModelKey string
+}
+
+// Command is a process to start inside the sandbox.
+type Command struct {
+	Args []string
+	// Dir defaults to the workspace.
+	Dir string
+	// Env holds NAME=value pairs to add to the scrubbed environment.
+	Env []string
+	// Readable and Writable open further paths to this process and its children.
+	Readable []string
+	Writable []string
+
+	Stdin  io.Reader
+	Stdout io.Writer
+	Stderr io.Writer
+}
+
+// Process is a started Command and everything that it starts.
+type Process interface {
+	// Wait returns the exit code once the command and all its descendants are gone.
+	Wait() (int, error)
+	// Kill ends the command and all its descendants.
+	Kill()
+}
+
+// NoticeKind says what a Notice is about.
+type NoticeKind string
+
+// What a sandbox reports.
+const (
+	// HostBlocked is a connection that the proxy refused. The subject is the host.
+	HostBlocked NoticeKind = "host_blocked"
+	// ProtectedFileChanged is a change to a file that would later run on the host. The subject is its path.
+	ProtectedFileChanged NoticeKind = "protected_file_changed"
+)
+
+// Notice is something that happened in the sandbox and that a person should hear of.
+type Notice struct {
+	Kind    NoticeKind
+	Subject string
+	Message string
+}
+
+// Sandbox is safe for concurrent use.
+type Sandbox interface {
+	Layout() Layout
+	// Start runs a command. It is killed when ctx ends, when the sandbox closes, and when Reins dies.
+	Start(ctx context.Context, command Command) (Process, error)
+	// ReadFile reads a regular file in the workspace, and refuses one larger than limit bytes.
+	ReadFile(ctx context.Context, path string, limit int64) ([]byte, error)
+	// WriteFile writes a file in the workspace, making its folders.
+	WriteFile(ctx context.Context, path string, content []byte) error
+	// Notices returns what has happened since the last call. It is cheap when no command has run.
+	Notices() []Notice
+	// Close ends every process and keeps every file.
+	Close() error
+}
