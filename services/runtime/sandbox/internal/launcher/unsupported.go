@@ -1,0 +1,15 @@
+//go:build !linux || !(amd64 || arm64)
+
+package launcher
+
+import (
+	"fmt"
+	"runtime"
+)
+
+// CanConfine says why this system cannot enforce a Policy.
+func CanConfine() error {
+	return fmt.Errorf("confinement needs Linux on amd64 or arm64, and this is %s on %s", runtime.GOOS, runtime.GOARCH)
+}
+
+func spawnConfined(Job) (int, error) { return 0, CanConfine() }
