@@ -1,0 +1,65 @@
+// Package exactjson handles JSON as text, so that every reader sees the numbers and key order that were written.
+package exactjson
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/limits"
+)
+
+// Compact checks that text is one JSON value of at most size bytes, and returns it without white space.
+// A duplicate key is refused, since an approver and a tool could read it differently.
+func Compact(field, text string, size int) (string, error) {
+	if err := limits.Size(field, text, size); err != nil {
+		return "", err
+	}
+	value := jsontext.Value(text)
+	if err := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
+		return "", fault.Field(field, "is not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	if tooDeep(text) {
+		return "", fault.Field(field, "is nested deeper than %d levels", limits.JSONDepth)
+	}
+	return string(value), nil
+}
+
+// Optional is Compact for a field that may be absent.
+func Optional(field, text string, size int) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	return Compact(field, text, size)
+}
+
+func tooDeep(text string) bool {
+	if strings.Count(text, "[")+strings.Count(text, "{") <= limits.JSONDepth {
+		return false
+	}
+	decoder := jsontext.NewDecoder(strings.NewReader(text))
+	for decoder.StackDepth() <= limits.JSONDepth {
+		if _, err := decoder.ReadToken(); err != nil {
+			return !errors.Is(err, io.EOF)
+		}
+	}
+	return true
+}
+
+// Encode returns the JSON of a value that Reins built. Bytes that are not UTF-8 become U+FFFD.
+func Encode(value any) []byte {
+	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	if err != nil {
+		panic(err) // Only a type that has no JSON form gets here.
+	}
+	return text
+}
+
+// Error returns the result of a failed step.
+func Error(message string) []byte {
+	return Encode(map[string]string{"error": message})
+}
