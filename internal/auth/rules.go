@@ -1,6 +1,7 @@
 package auth
 
 import (
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
@@ -37,6 +38,9 @@ var rules = map[string]rule{
 	supervisev1.SuperviseService_Decide_FullMethodName:      anyOf(Decide),
 	supervisev1.SuperviseService_GetTrace_FullMethodName:    anyOf(Read),
 	supervisev1.SuperviseService_WatchInbox_FullMethodName:  anyOf(Read),
+
+	auditv1.AuditService_ListEntries_FullMethodName:  anyOf(Audit),
+	auditv1.AuditService_WatchEntries_FullMethodName: anyOf(Audit),
 
 	runtimev1.RuntimeService_ApplyAgent_FullMethodName:    anyOf(Admin),
 	runtimev1.RuntimeService_GetAgent_FullMethodName:      anyOf(Run, Read),
