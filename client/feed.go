@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+
+	"google.golang.org/grpc"
+
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+)
+
+// WatchInbox opens the feed of changes to the inbox.
+func (c *Client) WatchInbox(ctx context.Context, request *supervisev1.WatchInboxRequest) (*Feed[*supervisev1.InboxEvent], error) {
+	return watch(ctx, c.Inbox.WatchInbox, request, (*supervisev1.WatchInboxResponse).GetEvent)
+}
+
+// WatchAgent opens the feed of what an agent does.
+func (c *Client) WatchAgent(ctx context.Context, request *runtimev1.WatchAgentRequest) (*Feed[*runtimev1.AgentEvent], error) {
+	return watch(ctx, c.Runtime.WatchAgent, request, (*runtimev1.WatchAgentResponse).GetEvent)
+}
+
+// Event is what a feed carries.
+type Event interface{ GetCursor() string }
+
+// Feed is a stream of events that lasts until its context ends. It misses nothing that happens after it is returned,
+// and repeats nothing: when the connection breaks or the server restarts, it resumes from its cursor.
+// It is for one goroutine.
+type Feed[E Event] struct {
+	ctx     context.Context
+	cursor  string
+	open    func() error
+	receive func() (E, error)
+}
+
+func watch[Request Resumable, Reply any, E Event](
+	ctx context.Context,
+	call func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Reply], error),
+	request Request,
+	eventOf func(*Reply) E,
+) (*Feed[E], error) {
+	feed := &Feed[E]{ctx: ctx, cursor: request.GetCursor()}
+	feed.open = func() error {
+		stream, err := call(ctx, resumed(request, feed.cursor))
+		if err != nil {
+			return err
+		}
+		// A stream that fails before it starts has no starting point, and gives its error to Recv.
+		headers, _ := stream.Header()
+		start := headers.Get("reins-cursor")
+		if len(start) == 0 {
+			if _, err := stream.Recv(); err != nil {
+				return err
+			}
+			return errors.New("the server did not say where the feed starts")
+		}
+		feed.cursor = start[0]
+		feed.receive = func() (E, error) {
+			reply, err := stream.Recv()
+			return eventOf(reply), err
+		}
+		return nil
+	}
+	if err := feed.open(); err != nil {
+		return nil, err
+	}
+	return feed, nil
+}
+
+// Cursor is where a later feed should start, to go on after the last event that this one gave.
+func (f *Feed[E]) Cursor() string { return f.cursor }
+
+// Next waits for an event. An error is final.
+func (f *Feed[E]) Next() (E, error) {
+	for {
+		event, err := f.receive()
+		if err == nil {
+			f.cursor = event.GetCursor()
+			return event, nil
+		}
+		for pause := firstPause; mayPass(err) || errors.Is(err, io.EOF); pause = min(2*pause, longestPause) {
+			if err = sleep(f.ctx, pause); err == nil {
+				err = f.open()
+			}
+		}
+		if err != nil {
+			f.receive = func() (E, error) { return event, err }
+			return event, err
+		}
+	}
+}
+
+// Events yields what Next returns, up to and including its error.
+func (f *Feed[E]) Events() iter.Seq2[E, error] {
+	return func(yield func(E, error) bool) {
+		for {
+			if event, err := f.Next(); !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+)
+
+// How long a withdrawal and a report wait for a server that is down.
+const (
+	withdrawPatience = 5 * time.Second
+	reportPatience   = time.Minute
+)
+
+// ErrNotReported marks the error of a tool that ran, but whose result the server did not record.
+var ErrNotReported = errors.New("it ran, but its result was not recorded")
+
+// NotApprovedError is an ask that was rejected or retired.
+type NotApprovedError struct {
+	Pending *supervisev1.PendingAction
+}
+
+func (e *NotApprovedError) Error() string {
+	return fmt.Sprintf("%s was not approved", e.Pending.GetId())
+}
+
+// Tool does what was approved. Its input is the approver's edit, if there is one. Its result may be nil.
+type Tool func(ctx context.Context, input json.RawMessage) (result json.RawMessage, err error)
+
+// Gate puts an ask in the inbox and goes on as [Client.RunApproved]. It needs a token with the ask scope.
+func (c *Client) Gate(ctx context.Context, ask *runtimev1.CreateAskRequest, tool Tool) error {
+	created, err := Retry(ctx, c.Runtime.CreateAsk, ask)
+	if err != nil {
+		return err
+	}
+	return c.RunApproved(ctx, created.GetPending().GetId(), tool)
+}
+
+// RunApproved waits for the decision on an ask, across restarts of the server. If it is approved, RunApproved claims
+// it, runs the tool, reports the result and returns the tool's error. Otherwise it returns a [*NotApprovedError].
+// If ctx ends during the wait, the ask is withdrawn.
+func (c *Client) RunApproved(ctx context.Context, id string, tool Tool) error {
+	// Each write has a key of its own. Two programs that claimed with the caller's key would both be told to run.
+	fresh := func(ctx context.Context) context.Context { return WithIdempotencyKey(ctx, rand.Text()) }
+
+	pending, err := c.WaitPending(ctx, id)
+	if ctx.Err() != nil {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+		defer cancel()
+		_, err := Retry(fresh(cleanup), c.Runtime.WithdrawAsk, &runtimev1.WithdrawAskRequest{Id: id})
+		if err != nil && !errors.Is(err, AlreadyResolved) {
+			return fmt.Errorf("%w, and %s could not be withdrawn: %w", ctx.Err(), id, err)
+		}
+		return ctx.Err()
+	}
+	if err != nil {
+		return err
+	}
+	if pending.GetResolution().GetDecision() != supervisev1.DecisionKind_DECISION_KIND_APPROVE {
+		return &NotApprovedError{pending}
+	}
+	claim, err := Retry(fresh(ctx), c.Runtime.ClaimAsk, &runtimev1.ClaimAskRequest{Id: id})
+	if err != nil {
+		return err
+	}
+
+	result, failure := tool(ctx, json.RawMessage(claim.GetInputJson()))
+	report := &runtimev1.ReportAskRequest{Id: id, ResultJson: string(result)}
+	if failure != nil {
+		report.Error = strings.ToValidUTF8(failure.Error(), "\uFFFD")
+	}
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportPatience)
+	defer cancel()
+	if _, err := Retry(fresh(cleanup), c.Runtime.ReportAsk, report); err != nil {
+		return errors.Join(failure, fmt.Errorf("%w: %w", ErrNotReported, err))
+	}
+	return failure
+}

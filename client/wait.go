@@ -1,0 +1,36 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+)
+
+// longPoll is below the idle timeout of common load balancers.
+const longPoll = 50 * time.Second
+
+// WaitPending returns an action once it is resolved. It outlasts restarts of the server.
+func (c *Client) WaitPending(ctx context.Context, id string) (*supervisev1.PendingAction, error) {
+	for {
+		reply, err := Retry(ctx, c.Inbox.GetPending, &supervisev1.GetPendingRequest{Id: id, Wait: durationpb.New(longPoll)})
+		if err != nil || reply.GetPending().GetResolution() != nil {
+			return reply.GetPending(), err
+		}
+	}
+}
+
+// WaitTurn returns a turn once it is parked or over. It outlasts restarts of the server.
+func (c *Client) WaitTurn(ctx context.Context, agent, session, turnID string) (*runtimev1.Turn, error) {
+	request := &runtimev1.GetTurnRequest{Agent: agent, Session: session, TurnId: turnID, Wait: durationpb.New(longPoll)}
+	for {
+		reply, err := Retry(ctx, c.Runtime.GetTurn, request)
+		status := reply.GetTurn().GetStatus()
+		if status != runtimev1.TurnStatus_TURN_STATUS_QUEUED && status != runtimev1.TurnStatus_TURN_STATUS_RUNNING {
+			return reply.GetTurn(), err
+		}
+	}
+}
