@@ -72,15 +72,18 @@ func (db *sqliteDB) Write(ctx context.Context, fn func(Tx) error) error {
 	if tx.Exec("BEGIN IMMEDIATE"); tx.err != nil {
 		return tx.err
 	}
-	err := fn(tx)
-	if err == nil {
-		tx.Exec("COMMIT")
-		err = tx.err
+	committed := false
+	defer func() { // Deferred so that a panic, which the server survives, does not leave the transaction open.
+		if !committed {
+			_ = db.writer.exec("ROLLBACK", nil) // It fails only when SQLite has rolled back already.
+		}
+	}()
+	if err := fn(tx); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = db.writer.exec("ROLLBACK", nil) // It fails only when SQLite has rolled back already.
-	}
-	return err
+	tx.Exec("COMMIT")
+	committed = tx.err == nil
+	return tx.err
 }
 
 func (*sqliteDB) Shared() bool { return false }
