@@ -6,3 +6,6 @@ plugins:
   - local: protoc-gen-go-grpc
     out: gen
     opt: paths=source_relative
+  - local: [go, run, ./internal/restjson/protoc-gen-rest]
+    out: gen
+    strategy: all
