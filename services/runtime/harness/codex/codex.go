@@ -1,9 +1,13 @@
 // Package codex drives OpenAI's Codex, as `codex app-server`, inside an agent's sandbox.
+//
+// Each Run has a Codex process of its own, and kills it before returning. That is the one sure way to
+// stop what a turn started: Codex's own interrupt leaves commands running.
 package codex
 
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
@@ -32,15 +36,74 @@ type MCPServer struct {
 	URL     string
 }
 
+var errClosed = errors.New("the codex harness is closed")
+
 // New returns the harness. It starts no process.
 func New(options Options) (harness.Harness, error) {
-	return &driver{options: options}, nil
+	if options.Sandbox == nil || options.StateDir == "" {
+		return nil, errors.New("the codex harness needs a sandbox and a state folder")
+	}
+	closed, stop := context.WithCancel(context.Background())
+	return &driver{options: options, closed: closed, stop: stop}, nil
 }
 
-type driver struct{ options Options }
-
-func (*driver) Run(context.Context, harness.Turn) error {
-	return errors.New("the codex harness cannot run turns yet")
+type driver struct {
+	options Options
+	closed  context.Context
+	stop    context.CancelFunc
+	// running is read-locked by each Run, so that Close can wait for them all.
+	running sync.RWMutex
+	// preparing guards the copy of the login, which all conversations share.
+	preparing sync.Mutex
 }
 
-func (*driver) Close() error { return nil }
+func (d *driver) Run(ctx context.Context, turn harness.Turn) error {
+	d.running.RLock()
+	defer d.running.RUnlock()
+	if d.closed.Err() != nil {
+		return errClosed
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(d.closed, func() { cancel(errClosed) })()
+
+	r, err := newRun(turn)
+	if err != nil {
+		return err
+	}
+	if r.has(harness.StepPending) {
+		return harness.ErrParked
+	}
+	if r.server, err = d.launch(ctx, turn.Info().Conversation); err != nil {
+		return err
+	}
+	if err = r.openThread(ctx, d.options); err == nil {
+		err = r.converse(ctx)
+	}
+	r.server.stop()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return r.conclude(ctx, err)
+}
+
+func (d *driver) launch(ctx context.Context, conversation string) (*server, error) {
+	command, err := locate(d.options.Command)
+	if err != nil {
+		return nil, err
+	}
+	d.preparing.Lock()
+	err = prepareHome(ctx, d.options, conversation, &command)
+	d.preparing.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return startServer(ctx, d.options.Sandbox, command, d.options.StateDir)
+}
+
+func (d *driver) Close() error {
+	d.stop()
+	d.running.Lock()
+	defer d.running.Unlock()
+	return nil
+}

@@ -1,0 +1,121 @@
+package codex
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reins-dev/reins/services/runtime/harness"
+)
+
+// event holds the parameters of all the notifications that Reins follows.
+type event struct {
+	Item      item
+	ItemID    string
+	Delta     string
+	RequestID json.RawMessage
+	Turn      codexTurn
+}
+
+func (r *run) handle(ctx context.Context, m message) error {
+	if m.ID != nil && m.Method != "" {
+		return r.onRequest(ctx, m)
+	}
+	var on func(context.Context, event) error
+	switch m.Method {
+	case "item/started":
+		on = r.onItemStarted
+	case "item/completed":
+		on = r.onItemCompleted
+	case "item/commandExecution/outputDelta":
+		on = r.onOutput
+	case "serverRequest/resolved":
+		on = r.onWithdrawn
+	case "turn/completed":
+		on = r.onTurnCompleted
+	default:
+		return nil
+	}
+	var e event
+	if err := json.Unmarshal(m.Params, &e); err != nil {
+		return fmt.Errorf("read Codex's %s: %w", m.Method, err)
+	}
+	return on(ctx, e)
+}
+
+func (r *run) onItemStarted(ctx context.Context, e event) error {
+	switch e.Item.Type {
+	case userMessage:
+		r.arrived(e.Item.ClientID)
+		return nil
+	case fileChange, mcpToolCall:
+		r.started = append(r.started, e.Item)
+	}
+	return r.confirm(ctx)
+}
+
+func (r *run) onItemCompleted(ctx context.Context, e event) error {
+	done := e.Item
+	switch done.Type {
+	case agentMessage:
+		if len(done.Questions) > 0 {
+			_, err := r.propose(ctx, "", asyncQuestionCall(done))
+			return err
+		}
+		_, err := r.turn.Reply(ctx, clip(done.Text))
+		return err
+	case commandExecution, fileChange, mcpToolCall:
+		r.started = slices.DeleteFunc(r.started, func(other item) bool { return other.ID == done.ID })
+		s := r.find(func(s *step) bool { return s.itemID == done.ID })
+		if s != nil && s.State == harness.StepBegun {
+			return r.finish(ctx, s, outcome(done))
+		}
+		// No known setting leads here. Should a new Codex find a way, it must not pass in silence.
+		if done.Status == "completed" || done.ProcessID != "" {
+			return fmt.Errorf("the turn was stopped because Codex ran something without approval: %s",
+				clipTo(strings.TrimSpace(done.Type+" "+done.Command+done.Tool), maxQuote))
+		}
+		if s != nil {
+			s.request, s.itemID = nil, ""
+		}
+	}
+	return nil
+}
+
+func (r *run) onOutput(_ context.Context, e event) error {
+	if s := r.find(func(s *step) bool { return s.itemID == e.ItemID }); s != nil {
+		s.output.add(e.Delta)
+	}
+	return nil
+}
+
+func (r *run) onWithdrawn(_ context.Context, e event) error {
+	if s := r.find(func(s *step) bool { return s.request != nil && string(s.request.ID) == string(e.RequestID) }); s != nil {
+		s.request, s.itemID = nil, ""
+	}
+	return nil
+}
+
+func (r *run) onTurnCompleted(ctx context.Context, e event) error {
+	if e.Turn.ID != r.active {
+		return nil
+	}
+	r.active = ""
+	if err := r.confirm(ctx); err != nil {
+		return err
+	}
+	r.recall()
+	for _, s := range r.steps {
+		s.request = nil
+	}
+	switch {
+	case e.Turn.Error != nil:
+		reason := strings.TrimSpace(e.Turn.Error.Message + " " + e.Turn.Error.AdditionalDetails)
+		return fmt.Errorf("the turn failed in Codex: %s", clipTo(reason, maxQuote))
+	case e.Turn.Status != "completed":
+		return fmt.Errorf("the turn was %s in Codex", e.Turn.Status)
+	}
+	return nil
+}

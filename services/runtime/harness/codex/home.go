@@ -1,0 +1,112 @@
+package codex
+
+import (
+	"bytes"
+	"context"
+	_ "embed" // for the config's template
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/template"
+
+	"github.com/reins-dev/reins/services/runtime/sandbox"
+)
+
+//go:embed config.toml.tmpl
+var configTemplate string
+
+const (
+	keyVariable = "REINS_MODEL_KEY"
+	// maxGuide bounds the workspace's AGENTS.md.
+	maxGuide = 256 << 10
+)
+
+// prepareHome writes a conversation's CODEX_HOME and opens it to command. The folder itself is read-only
+// in the sandbox, so that no config or rules can be added; only the places for history are writable.
+func prepareHome(ctx context.Context, options Options, conversation string, command *sandbox.Command) error {
+	layout := options.Sandbox.Layout()
+	if !options.UseLogin && layout.ModelURL == "" {
+		return errors.New("there is no model key for Codex: set OPENAI_API_KEY for the server, or pass --use-login to use your saved Codex login")
+	}
+	home := filepath.Join(options.StateDir, "conversations", conversation)
+	for _, name := range []string{"sessions", "thread-writer-locks", "sqlite"} {
+		folder := filepath.Join(home, name)
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return err
+		}
+		command.Writable = append(command.Writable, folder)
+	}
+	command.Readable = append(command.Readable, home)
+	command.Writable = append(command.Writable, filepath.Join(home, "installation_id"))
+
+	// These are for Codex alone, and are kept from its commands.
+	private := []string{
+		"CODEX_HOME=" + home,
+		"CODEX_SQLITE_HOME=" + filepath.Join(home, "sqlite"),
+		keyVariable + "=" + layout.ModelKey,
+		// Codex runs `git status` unasked, and that runs the repository's filters. This makes its git fail.
+		"GIT_CONFIG_PARAMETERS=off",
+	}
+	command.Env = append(command.Env, private...)
+
+	config, err := renderConfig(options, private)
+	if err != nil {
+		return err
+	}
+	for name, content := range map[string][]byte{"config.toml": config, "AGENTS.md": guide(ctx, options), "installation_id": nil} {
+		if err := os.WriteFile(filepath.Join(home, name), content, 0o644); err != nil {
+			return err
+		}
+	}
+	return placeLogin(options, home, command)
+}
+
+func renderConfig(options Options, private []string) ([]byte, error) {
+	layout := options.Sandbox.Layout()
+	values := struct {
+		Provider, ModelURL, KeyVariable string
+		Private, Untrusted              []string
+	}{Provider: provider(options), KeyVariable: keyVariable}
+	if !options.UseLogin {
+		values.ModelURL = layout.ModelURL
+	}
+	for _, pair := range private {
+		name, _, _ := strings.Cut(pair, "=")
+		values.Private = append(values.Private, name)
+	}
+	for folder := layout.Workspace; ; folder = filepath.Dir(folder) {
+		values.Untrusted = append(values.Untrusted, folder)
+		if folder == filepath.Dir(folder) {
+			break
+		}
+	}
+	// A JSON string is also a TOML string.
+	quote := func(text string) string { return string(encode(text)) }
+	parsed, err := template.New("config").Funcs(template.FuncMap{"quote": quote}).Parse(configTemplate)
+	if err != nil {
+		return nil, err
+	}
+	var config bytes.Buffer
+	err = parsed.Execute(&config, values)
+	return config.Bytes(), err
+}
+
+func provider(options Options) string {
+	if options.UseLogin {
+		return "openai"
+	}
+	return "reins"
+}
+
+// guide joins the plan's instructions and the workspace's AGENTS.md, which Codex skips in an untrusted
+// folder. Unlike a thread's developer instructions, this file is read again when a thread is resumed.
+func guide(ctx context.Context, options Options) []byte {
+	project, err := options.Sandbox.ReadFile(ctx, "AGENTS.md", maxGuide)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		project = fmt.Appendf(nil, "The workspace's AGENTS.md could not be included here: %v", err)
+	}
+	return fmt.Appendf(nil, "%s\n\n%s", options.Instructions, project)
+}

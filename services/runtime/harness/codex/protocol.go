@@ -1,0 +1,106 @@
+package codex
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// message is one line of the app-server protocol: JSON-RPC without the version member.
+type message struct {
+	ID     json.RawMessage `json:"id,omitempty"`
+	Method string          `json:"method,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *rpcError       `json:"error,omitempty"`
+}
+
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *rpcError) Error() string { return e.Message }
+
+const methodNotFound = -32601
+
+type object = map[string]any
+
+// The types of item that Reins looks into.
+const (
+	userMessage      = "userMessage"
+	agentMessage     = "agentMessage"
+	commandExecution = "commandExecution"
+	fileChange       = "fileChange"
+	mcpToolCall      = "mcpToolCall"
+)
+
+// item is a thing that happens in a Codex turn. Its type decides which fields are set.
+type item struct {
+	ID     string
+	Type   string
+	Status string
+
+	ClientID  string
+	Text      string
+	Questions []struct {
+		Title   string
+		Options []string
+	}
+
+	Command          string
+	ProcessID        string
+	AggregatedOutput string
+	ExitCode         *int
+
+	Changes []struct {
+		Path, Diff string
+		Kind       struct {
+			Type     string
+			MovePath string `json:"move_path"`
+		}
+	}
+
+	Server, Tool string
+	Arguments    json.RawMessage
+	Result       json.RawMessage
+	Error        *struct{ Message string }
+}
+
+// request holds the parameters of all the requests that Reins answers.
+type request struct {
+	ThreadID string
+	ItemID   string
+	Reason   string
+
+	Kind                   string
+	Command, Cwd           string
+	NetworkApprovalContext any
+	AdditionalPermissions  any
+	GrantRoot              string
+
+	Questions []question
+
+	ServerName string
+	Meta       struct {
+		Kind   string          `json:"codex_approval_kind"`
+		Tool   string          `json:"tool_name"`
+		Params json.RawMessage `json:"tool_params"`
+	} `json:"_meta"`
+}
+
+type codexTurn struct {
+	ID     string
+	Status string
+	Error  *struct{ Message, AdditionalDetails string }
+}
+
+// encode writes JSON as people will read it, with `&&` and `>` unescaped. Invalid UTF-8 is replaced.
+func encode(value any) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err) // Only plain data and JSON that has been parsed before come here.
+	}
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
+}

@@ -1,0 +1,72 @@
+package codex
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/reins-dev/reins/services/runtime/harness"
+)
+
+const (
+	maxOutput = 256 << 10
+	// maxQuote bounds an agent's text inside a prompt or an error.
+	maxQuote = 4 << 10
+)
+
+// outcome is the result of a finished command, file change or MCP call.
+func outcome(done item) harness.Result {
+	output := object{}
+	switch {
+	case done.Type == commandExecution:
+		output["output"], output["exitCode"] = clip(done.AggregatedOutput), done.ExitCode
+	case done.Type == fileChange:
+		output["applied"] = done.Status == "completed"
+	case len(done.Result) > maxOutput:
+		output["result"] = clip(string(done.Result))
+	default:
+		output["result"] = done.Result
+	}
+	switch {
+	case done.Status == "completed":
+		return harness.Result{Output: encode(output)}
+	case done.Error != nil:
+		output["error"] = clipTo(done.Error.Message, maxQuote)
+	case done.ExitCode != nil:
+		output["error"] = fmt.Sprintf("exit code %d", *done.ExitCode)
+	default:
+		output["error"] = "Codex reports the call as " + done.Status
+	}
+	return harness.Result{Output: encode(output), Failed: true}
+}
+
+// cutOff is the result of a step that was still running when its process was killed.
+func cutOff(s *step) harness.Result {
+	return harness.Result{Failed: true, Unknown: true, Output: encode(object{
+		"error":  "outcome unknown: the call was still running when Codex stopped",
+		"output": s.output.String(),
+	})}
+}
+
+// clipped collects the start of a command's output.
+type clipped struct {
+	kept  []byte
+	total int
+}
+
+func (c *clipped) add(text string) {
+	c.kept = append(c.kept, text[:min(len(text), maxOutput-len(c.kept))]...)
+	c.total += len(text)
+}
+
+func (c *clipped) String() string { return marked(string(c.kept), c.total) }
+
+func clip(text string) string { return clipTo(text, maxOutput) }
+
+func clipTo(text string, limit int) string { return marked(text[:min(len(text), limit)], len(text)) }
+
+func marked(kept string, total int) string {
+	if len(kept) == total {
+		return kept
+	}
+	return fmt.Sprintf("%s\n[cut: %d more bytes]", strings.ToValidUTF8(kept, "\uFFFD"), total-len(kept))
+}
