@@ -9,11 +9,10 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/reins-dev/reins/internal/exactjson"
+	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
-
-// maxInput bounds what a person is asked to approve. An input cannot be cut, so a larger one is refused.
-const maxInput = 256 << 10
 
 type commandInput struct {
 	Command string `json:"command"`
@@ -31,7 +30,7 @@ func commandCall(asked request) harness.Call {
 			input.Shell = words[0]
 		}
 	}
-	return harness.Call{Tool: "shell", Input: encode(input), Prompt: prompt("Run: "+input.Command, asked.Reason)}
+	return harness.Call{Tool: "shell", Input: exactjson.Encode(input), Prompt: prompt("Run: "+input.Command, asked.Reason)}
 }
 
 type change struct {
@@ -58,7 +57,7 @@ func patchCall(patch item, reason string) harness.Call {
 	}
 	return harness.Call{
 		Tool:   "apply_patch",
-		Input:  encode(object{"changes": changes}),
+		Input:  exactjson.Encode(object{"changes": changes}),
 		Prompt: prompt("Change files: "+strings.Join(summary, ", "), reason),
 	}
 }
@@ -86,13 +85,14 @@ func prompt(action, reason string) string {
 	return action + "\nReason given: " + clipTo(reason, maxQuote)
 }
 
+// bounded refuses a call that is too large to show, since an input cannot be cut.
 func bounded(call harness.Call) harness.Call {
-	if len(call.Input) <= maxInput {
+	if len(call.Input) <= limits.Input {
 		return call
 	}
 	return harness.Call{
 		Tool:    call.Tool,
-		Input:   encode(object{"cut": clipTo(string(call.Input), maxQuote)}),
-		Invalid: fmt.Sprintf("the call is %d bytes, and a person can be asked about at most %d; split it up", len(call.Input), maxInput),
+		Input:   exactjson.Encode(object{"cut": clipTo(string(call.Input), maxQuote)}),
+		Invalid: fmt.Sprintf("the call is %d bytes, and a person can be asked about at most %d; split it up", len(call.Input), limits.Input),
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -84,7 +85,7 @@ func renderConfig(options Options, private []string) ([]byte, error) {
 		}
 	}
 	// A JSON string is also a TOML string.
-	quote := func(text string) string { return string(encode(text)) }
+	quote := func(text string) string { return string(exactjson.Encode(text)) }
 	parsed, err := template.New("config").Funcs(template.FuncMap{"quote": quote}).Parse(configTemplate)
 	if err != nil {
 		return nil, err

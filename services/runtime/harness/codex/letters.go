@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
@@ -126,7 +127,7 @@ func (r *run) confirm(ctx context.Context) error {
 		r.letters = r.letters[1:]
 		// Codex cannot resume a thread that has no history yet, so the thread is not saved any earlier.
 		if now := (memory{Thread: r.thread, Turn: r.info.TurnID}); now != r.memory {
-			if err := r.turn.Save(ctx, string(encode(now))); err != nil {
+			if err := r.turn.Save(ctx, string(exactjson.Encode(now))); err != nil {
 				return err
 			}
 			r.memory = now

@@ -1,17 +1,14 @@
 package codex
 
-import (
-	"bytes"
-	"encoding/json"
-)
+import "encoding/json"
 
 // message is one line of the app-server protocol: JSON-RPC without the version member.
 type message struct {
-	ID     json.RawMessage `json:"id,omitempty"`
-	Method string          `json:"method,omitempty"`
-	Params json.RawMessage `json:"params,omitempty"`
-	Result json.RawMessage `json:"result,omitempty"`
-	Error  *rpcError       `json:"error,omitempty"`
+	ID     json.RawMessage `json:"id,omitzero"`
+	Method string          `json:"method,omitzero"`
+	Params json.RawMessage `json:"params,omitzero"`
+	Result json.RawMessage `json:"result,omitzero"`
+	Error  *rpcError       `json:"error,omitzero"`
 }
 
 type rpcError struct {
@@ -92,15 +89,4 @@ type codexTurn struct {
 	ID     string
 	Status string
 	Error  *struct{ Message, AdditionalDetails string }
-}
-
-// encode writes JSON as people will read it, with `&&` and `>` unescaped. Invalid UTF-8 is replaced.
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err) // Only plain data and JSON that has been parsed before come here.
-	}
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }

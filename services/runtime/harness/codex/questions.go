@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
@@ -40,7 +41,7 @@ func questionCall(questions []question) harness.Call {
 			line, schema["examples"] = line+" ("+strings.Join(labels, " / ")+")", labels
 		}
 		if properties[q.ID] != nil {
-			return harness.Call{Tool: askUser, Input: encode(questionInput{questions}), Invalid: "two questions have the id " + strconv.Quote(q.ID)}
+			return harness.Call{Tool: askUser, Input: exactjson.Encode(questionInput{questions}), Invalid: "two questions have the id " + strconv.Quote(q.ID)}
 		}
 		lines, ids, properties[q.ID] = append(lines, line), append(ids, q.ID), schema
 	}
@@ -50,10 +51,10 @@ func questionCall(questions []question) harness.Call {
 	}
 	return harness.Call{
 		Tool:     askUser,
-		Input:    encode(questionInput{questions}),
+		Input:    exactjson.Encode(questionInput{questions}),
 		Prompt:   clipTo(strings.Join(lines, "\n"), maxQuote),
 		Question: true,
-		Schema:   encode(schema),
+		Schema:   exactjson.Encode(schema),
 	}
 }
 
@@ -90,5 +91,5 @@ func answers(s harness.Step) object {
 }
 
 func answered(s harness.Step) harness.Result {
-	return harness.Result{Output: encode(object{"answer": s.Answer})}
+	return harness.Result{Output: exactjson.Encode(object{"answer": s.Answer})}
 }

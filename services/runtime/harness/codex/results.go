@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
@@ -28,7 +29,7 @@ func outcome(done item) harness.Result {
 	}
 	switch {
 	case done.Status == "completed":
-		return harness.Result{Output: encode(output)}
+		return harness.Result{Output: exactjson.Encode(output)}
 	case done.Error != nil:
 		output["error"] = clipTo(done.Error.Message, maxQuote)
 	case done.ExitCode != nil:
@@ -36,12 +37,12 @@ func outcome(done item) harness.Result {
 	default:
 		output["error"] = "Codex reports the call as " + done.Status
 	}
-	return harness.Result{Output: encode(output), Failed: true}
+	return harness.Result{Output: exactjson.Encode(output), Failed: true}
 }
 
 // cutOff is the result of a step that was still running when its process was killed.
 func cutOff(s *step) harness.Result {
-	return harness.Result{Failed: true, Unknown: true, Output: encode(object{
+	return harness.Result{Failed: true, Unknown: true, Output: exactjson.Encode(object{
 		"error":  "outcome unknown: the call was still running when Codex stopped",
 		"output": s.output.String(),
 	})}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -103,20 +104,20 @@ func (s *server) stop() {
 // send reports no error: if Codex cannot be written to it is killed, and the reader reports its end.
 func (s *server) send(m message) {
 	_ = s.input.SetWriteDeadline(time.Now().Add(callTimeout)) // not every system has deadlines for pipes
-	if _, err := s.input.Write(append(encode(m), '\n')); err != nil {
+	if _, err := s.input.Write(append(exactjson.Encode(m), '\n')); err != nil {
 		s.process.Kill()
 	}
 }
 
 func (s *server) respond(id json.RawMessage, result any) {
-	s.send(message{ID: id, Result: encode(result)})
+	s.send(message{ID: id, Result: exactjson.Encode(result)})
 }
 
 // call makes a request and decodes its reply into result, unless that is nil.
 func (s *server) call(method string, params, result any) error {
 	s.calls++
 	id := strconv.Itoa(s.calls)
-	s.send(message{ID: json.RawMessage(id), Method: method, Params: encode(params)})
+	s.send(message{ID: json.RawMessage(id), Method: method, Params: exactjson.Encode(params)})
 	timeout := time.After(callTimeout)
 	for {
 		select {
