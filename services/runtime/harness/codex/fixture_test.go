@@ -42,16 +42,17 @@ type fixture struct {
 	refuse bool
 }
 
-func newFixture(t *testing.T, model string, script plays) *fixture {
+func newFixture(t *testing.T, model string, script plays, hosts ...string) *fixture {
 	t.Helper()
 	testenv.Program(t, "codex", codex.Install)
 	f := &fixture{T: t, model: modeltest.New(t, modeltest.Plays(script))}
 	data := t.TempDir()
 	box, err := local.Open(sandbox.Spec{
-		Workspace: t.TempDir(),
-		StateDir:  filepath.Join(data, "sandbox"),
-		Hidden:    []string{data},
-		Model:     &sandbox.Model{Provider: "openai", BaseURL: f.model.URL, Key: f.model.Key},
+		Workspace:  t.TempDir(),
+		StateDir:   filepath.Join(data, "sandbox"),
+		Hidden:     []string{data},
+		AllowHosts: hosts,
+		Model:      &sandbox.Model{Provider: "openai", BaseURL: f.model.URL, Key: f.model.Key},
 	})
 	if err != nil {
 		testenv.Missing(t, "no sandbox: %v", err)
