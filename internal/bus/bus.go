@@ -46,16 +46,24 @@ func (m *Memory) Publish(topic string, message Message) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for subscriber, wanted := range m.subscribers {
-		if wanted != topic {
-			continue
+		if wanted == topic {
+			offer(subscriber, message)
 		}
-		if len(subscriber) == backlog {
-			select {
-			case <-subscriber:
-			default:
-			}
+	}
+}
+
+// offer adds to a queue without waiting, at the cost of its oldest item if it is full.
+func offer[T any](queue chan T, item T) {
+	for {
+		select {
+		case queue <- item:
+			return
+		default:
 		}
-		subscriber <- message
+		select {
+		case <-queue:
+		default:
+		}
 	}
 }
 
