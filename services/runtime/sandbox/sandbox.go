@@ -50,7 +50,8 @@ type Command struct {
 	Dir string
 	// Env holds NAME=value pairs to add to the scrubbed environment.
 	Env []string
-	// Readable and Writable open further paths to this process and its children.
+	// Readable and Writable open further paths to this process and its children. They may lie inside a
+	// Hidden folder. A Readable path inside the workspace, Home, Temp or a Writable path stays writable.
 	Readable []string
 	Writable []string
 

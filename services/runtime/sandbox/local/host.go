@@ -35,7 +35,7 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /nix/store /proc
 	/etc/python3* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging`
 
 // toolchainParts lie beside a bin or shims folder. Their parent stays closed: ~/.cargo holds a login too.
-const toolchainParts = `bin shims lib lib64 libexec include share conf pyvenv.cfg ssl/cacert.pem ssl/cert.pem
+const toolchainParts = `bin shims lib lib64 libexec include share pyvenv.cfg ssl/cacert.pem ssl/cert.pem
 	version versions installs plugins pyenv.d rbenv.d completions Cellar opt tools/image`
 
 func surveyHost(home string) *host {
@@ -79,11 +79,12 @@ func (h *host) addSearchPath() {
 func (h *host) toolchain(bin string) []string {
 	root := filepath.Dir(bin)
 	switch name := filepath.Base(bin); {
-	case name != "bin" && name != "shims", root == h.home:
+	case name != "bin" && name != "shims", root == h.home, root == filepath.Dir(root):
 		return []string{bin}
 	case root == filepath.Join(h.home, ".local"): // its share folder holds logins
 		return []string{bin, filepath.Join(root, "lib")}
-	case exists(filepath.Join(root, "src", "runtime")) && exists(filepath.Join(root, "pkg", "tool")): // Go
+	case exists(filepath.Join(root, "src", "runtime")) && exists(filepath.Join(root, "pkg", "tool")), // Go
+		exists(filepath.Join(root, "lib", "jrt-fs.jar")): // Java
 		return []string{root}
 	}
 	var paths []string

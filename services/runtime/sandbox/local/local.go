@@ -22,8 +22,10 @@ var errClosed = errors.New("the sandbox is closed")
 
 // Main must come first in main, and in the TestMain of every package that starts commands.
 // In a process that was started as a command's launcher, it does that job and never returns.
+// In any other, it hides the passwords in the command line, which commands can read.
 func Main() {
 	launcher.Main()
+	hidePasswords()
 }
 
 type box struct {

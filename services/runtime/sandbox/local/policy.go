@@ -33,7 +33,8 @@ func (b *box) policy(command sandbox.Command) (*launcher.Policy, error) {
 			g.Writable = append(g.Writable, resolved)
 		}
 	}
-	// The caller's paths may lie inside a hidden folder, as a harness's config does. The host's may not.
+	// The caller's paths may lie inside a hidden folder, as a harness's config does. The host's may not,
+	// and a PATH entry such as / that holds the home folder is no toolchain.
 	for _, path := range command.Readable {
 		if resolved, ok := g.resolve(realpath.From(b.workspace, path)); ok {
 			g.read(resolved)
@@ -46,7 +47,7 @@ func (b *box) policy(command sandbox.Command) (*launcher.Policy, error) {
 		}
 	}
 	for _, path := range shared {
-		if resolved, ok := g.resolve(path); ok && !realpath.Within(resolved, b.hidden...) {
+		if resolved, ok := g.resolve(path); ok && !realpath.Within(resolved, b.hidden...) && !realpath.Within(b.userHome, resolved) {
 			g.read(resolved)
 		}
 	}

@@ -72,7 +72,7 @@ func (g *Guard) isHarmless(path, key, value string) bool {
 		return remoteName.MatchString(value)
 	case "core.worktree": // every submodule has one
 		tree, _ := realpath.Resolve(realpath.From(filepath.Dir(path), value))
-		return !strings.ContainsAny(value, `"\#;~`) && realpath.Within(tree, g.workspace) && !inGitFolder(g.workspace, tree)
+		return strings.Contains(path, "/.git/modules/") && !strings.ContainsAny(value, `"\#;~`) && realpath.Within(tree, g.workspace) && !inGitFolder(g.workspace, tree)
 	}
 	return harmlessKey.MatchString(key)
 }

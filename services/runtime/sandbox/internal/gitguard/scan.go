@@ -166,11 +166,14 @@ func (s *scan) hooks(dir string) {
 		}
 		path := s.follow(filepath.Join(dir, entry.Name()))
 		digest := sha256.New()
-		if mode, ok := s.read(path, digest, largestHook); ok && s.files[path].Kind != config {
+		if mode, ok := s.read(path, digest, largestHook); ok {
 			s.record(path, file{Kind: hook, Mode: mode, Content: fmt.Sprintf("%x", digest.Sum(nil))})
 		}
 	}
 	s.reserved = append(s.reserved, filepath.Join(dir, "*"))
+	if filepath.Base(dir) == "_" { // Husky's hooks run the scripts one folder up
+		s.hooks(filepath.Dir(dir))
+	}
 }
 
 // follow resolves a path, and watches the links on the way.
@@ -220,9 +223,18 @@ func copyFile(into io.Writer, path string, limit int64) error {
 }
 
 func (s *scan) record(path string, state file) {
-	if realpath.Within(path, s.workspace) {
-		s.files[path] = state
+	if !realpath.Within(path, s.workspace) {
+		return
 	}
+	if other, seen := s.files[path]; seen && other.Kind != state.Kind {
+		switch mode := state.Mode | other.Mode; {
+		case mode&0o111 != 0 || other.Kind == opaque: // what is harmless as config need not be so as a hook
+			state = file{Kind: opaque, Mode: mode, Content: other.Content + state.Content}
+		case state.Kind == hook:
+			return
+		}
+	}
+	s.files[path] = state
 }
 
 // protects ignores case, as some file systems do.

@@ -31,12 +31,15 @@ type broker struct {
 	always, sometimes map[uint32]handler
 	// listening holds the inodes of the sockets that the command has listened on.
 	listening sync.Map
+	// unbound holds a copy of each new TCP socket, until the command binds or connects it.
+	unbound []heldSocket
 }
 
 func newBroker(policy Policy) *broker {
 	b := &broker{policy: policy}
 	b.always = map[uint32]handler{
 		unix.SYS_CONNECT:   b.connect,
+		unix.SYS_BIND:      b.bind,
 		unix.SYS_LISTEN:    b.listen,
 		unix.SYS_FCHMOD:    func(c *call) error { return b.chmod(c, target{dir: c.int(0)}, 1) },
 		unix.SYS_FCHMODAT:  func(c *call) error { return b.chmod(c, at(c, 0), 2) },
@@ -46,7 +49,7 @@ func newBroker(policy Policy) *broker {
 		unix.SYS_UTIMENSAT: func(c *call) error { return b.touch(c, at(c, c.int(3)), 2, time.Nanosecond) },
 	}
 	b.sometimes = map[uint32]handler{
-		unix.SYS_SOCKET:      socket,
+		unix.SYS_SOCKET:      b.socket,
 		unix.SYS_IOCTL:       openTerminalPeer,
 		unix.SYS_OPENAT:      func(c *call) error { return openTerminalByName(c, c.Args[1], c.int(2)) },
 		unix.SYS_SETPRIORITY: onOwnProcess(1),

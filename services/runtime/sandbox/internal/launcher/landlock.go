@@ -47,7 +47,7 @@ func checkLandlock(version int) error {
 func restrictFiles(policy Policy) error {
 	attr := unix.LandlockRulesetAttr{
 		Handled_access_fs:  accessAll,
-		Handled_access_net: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, // the broker makes every connection
+		Handled_access_net: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP | unix.LANDLOCK_ACCESS_NET_BIND_TCP, // only the broker does these
 		Scoped:             unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET,
 	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)

@@ -1,6 +1,7 @@
 package local_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +17,23 @@ import (
 
 func TestMain(m *testing.M) {
 	local.Main()
+	if len(os.Args) > 2 && os.Args[1] == "--act" {
+		if err := act(os.Args[2], os.Args[3:]); err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
 	os.Exit(m.Run())
+}
+
+// acting is a command in which the test binary plays one of the parts in act.
+func acting(tb testing.TB, part string, args ...string) sandbox.Command {
+	self, err := os.Executable()
+	require.NoError(tb, err)
+	return sandbox.Command{
+		Args: append([]string{self, "--act", part}, args...), Readable: []string{self}, Env: []string{"GORACE=atexit_sleep_ms=0"},
+	}
 }
 
 func tempDir(tb testing.TB) string {
@@ -74,7 +91,7 @@ func denied(tb testing.TB, box sandbox.Sandbox, command sandbox.Command) {
 	tb.Helper()
 	output, code := run(tb, box, command)
 	require.NotZero(tb, code, "%q printed: %s", command.Args, output)
-	require.Regexp(tb, "Permission denied|not permitted|cross-device", output, "%q", command.Args)
+	require.Regexp(tb, "(?i)permission denied|not permitted|cross-device", output, "%q", command.Args)
 }
 
 func put(tb testing.TB, path, content string) string {

@@ -3,15 +3,11 @@
 package launcher
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,70 +15,21 @@ import (
 // connectSeconds bounds the wait for a listener whose queue is full.
 const connectSeconds = 30
 
-// socket gives the caller a TCP socket tied to the loopback interface. Undoing that takes a capability,
-// so even a listener on 0.0.0.0 is out of other machines' reach.
-func socket(c *call) error {
-	if protocol := c.int(2); protocol != 0 && protocol != unix.IPPROTO_TCP {
-		return unix.EPROTONOSUPPORT
-	}
-	fd, err := loopbackSocket(c.int(0), c.int(1))
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	return c.give(fd, c.int(1))
-}
-
-func loopbackSocket(family, kind int) (int, error) {
-	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, err
-	}
-	if err := unix.BindToDevice(fd, "lo"); err != nil {
-		unix.Close(fd)
-		return 0, err
-	}
-	return fd, nil
-}
-
-func (b *broker) listen(c *call) error {
-	inode, err := c.socketInode(c.int(0))
-	if err != nil {
-		return err
-	}
-	b.listening.Store(inode, true)
-	return errProceed
-}
-
-func (c *call) socketInode(fd int) (string, error) {
-	link, err := os.Readlink(c.proc("fd/%d", fd))
-	if err != nil {
-		return "", unix.EBADF
-	}
-	inode, isSocket := strings.CutPrefix(link, "socket:[")
-	if !isSocket {
-		return "", unix.ENOTSOCK
-	}
-	return strings.TrimSuffix(inode, "]"), nil
-}
-
 // connect dials its own copy of the address, and swaps the connected socket for the caller's.
 func (b *broker) connect(c *call) error {
-	if _, err := c.socketInode(c.int(0)); err != nil {
+	inode, err := c.socketInode(c.int(0))
+	if err != nil {
 		return err
 	}
 	flags, err := c.describe(c.int(0), "flags")
 	if err != nil {
 		return err
 	}
-	size := c.int(2)
-	if size < 2 || size > unix.SizeofSockaddrAny+16 {
-		return unix.EINVAL
+	address, err := c.readAddress()
+	if err != nil {
+		return err
 	}
-	address, err := c.read(c.Args[1], size)
-	if err != nil || len(address) < size {
-		return unix.EFAULT
-	}
+	b.release(inode)
 	adopt := func(fd int) error {
 		if err := unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0); err != nil {
 			return err
@@ -92,6 +39,20 @@ func (b *broker) connect(c *call) error {
 	// A slow listener must not hold up the command's other calls.
 	go func() { c.answer(b.dial(c, address, adopt)) }()
 	return errAnswered
+}
+
+// readAddress copies the address that connect or bind was given.
+func (c *call) readAddress() ([]byte, error) {
+	const smallest, largest = 2, 128
+	size := c.int(2)
+	if size < smallest || size > largest {
+		return nil, unix.EINVAL
+	}
+	address, err := c.read(c.Args[1], size)
+	if err != nil || len(address) < size {
+		return nil, unix.EFAULT
+	}
+	return address, nil
 }
 
 func (b *broker) dial(c *call, raw []byte, adopt func(fd int) error) error {
@@ -133,54 +94,6 @@ func (b *broker) dialTCP(ip netip.Addr, port uint16, adopt func(fd int) error) e
 		return err
 	}
 	return adopt(fd)
-}
-
-// ownsListener reports whether the command listens at an address, and nobody else could take the connection.
-func (b *broker) ownsListener(to netip.AddrPort) bool {
-	owned := false
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		for inode, local := range listeners(table) {
-			// A socket on [::] may or may not take IPv4, so the command's own proves nothing when another's is there too.
-			wildcard := local.Addr() == netip.IPv6Unspecified() || local.Addr() == netip.IPv4Unspecified() && to.Addr().Is4()
-			if local.Port() != to.Port() || !wildcard && local.Addr() != to.Addr() {
-				continue
-			}
-			if _, owned = b.listening.Load(inode); !owned {
-				return false
-			}
-		}
-	}
-	return owned
-}
-
-// listeners returns the listening sockets of one of the kernel's tables, by inode.
-func listeners(table string) map[string]netip.AddrPort {
-	const addressField, stateField, inodeField, listenState = 1, 3, 9, "0A"
-	file, err := os.Open(table)
-	if err != nil {
-		return nil // the kernel has no IPv6
-	}
-	defer file.Close()
-	found := map[string]netip.AddrPort{}
-	lines := bufio.NewScanner(file)
-	lines.Scan() // the heading
-	for lines.Scan() {
-		fields := strings.Fields(lines.Text())
-		if len(fields) <= inodeField || fields[stateField] != listenState {
-			break // listeners come first
-		}
-		var words []byte
-		var port uint16
-		if _, err := fmt.Sscanf(fields[addressField], "%x:%x", &words, &port); err != nil {
-			continue
-		}
-		for word := range slices.Chunk(words, 4) {
-			slices.Reverse(word)
-		}
-		ip, _ := netip.AddrFromSlice(words)
-		found[fields[inodeField]] = netip.AddrPortFrom(ip.Unmap(), port)
-	}
-	return found
 }
 
 // dialUnix reaches only a socket that lies in a writable folder and that one of the command's processes serves.
