@@ -57,7 +57,7 @@ func enterPod(args []string) error {
 	if err := filterThread(refused...); err != nil {
 		return err
 	}
-	if err := unix.Unshare(unix.CLONE_NEWUSER); err != unix.EPERM { //nolint:errorlint // a bare errno
+	if err := unix.Unshare(unix.CLONE_NEWUSER); err != unix.EPERM {
 		return os.NewSyscallError("the filter did not refuse unshare", unix.EINVAL)
 	}
 	return syscall.Exec(os.Args[0], slices.Concat(os.Args[:1], args), os.Environ())

@@ -125,7 +125,7 @@ func TestModelRoutesAndKeys(t *testing.T) {
 		{"anthropic", "", "/v1/messages?beta=true", "/v1/messages?beta=true||" + realKey},
 	} {
 		seen := make(chan string, 10)
-		call := startModel(t, c.provider, c.base, func(_ http.ResponseWriter, r *http.Request) {
+		call := startModel(t, c.provider, c.base, func(_ http.ResponseWriter, r *http.Request) { //nolint:bodyclose // status closes it
 			seen <- r.RequestURI + "|" + r.Header.Get("Authorization") + "|" + r.Header.Get("X-Api-Key")
 		})
 		status := func(method, path string, header ...string) int {
