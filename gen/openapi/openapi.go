@@ -3,6 +3,24 @@
 // Package openapi describes the REST API.
 package openapi
 
+import _ "embed"
+
+// The supervision contract that the API keeps.
+const (
+	ContractVersion = 1
+	ContractID      = "urn:june:supervise:1"
+)
+
+// Document is the OpenAPI document.
+//
+//go:embed openapi.json
+var Document string
+
+// Schema is the JSON Schema of the supervision contract.
+//
+//go:embed supervise.schema.json
+var Schema string
+
 // Required reports whether the comment of a field, given by its full name, marks it as required.
 func Required(field string) bool {
 	switch field {
