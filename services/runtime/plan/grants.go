@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins-dev/reins/internal/fault"
+)
+
+// Grants is what the server's config opens to one tenant's plans.
+type Grants struct {
+	// Secrets names variables of the server's environment.
+	Secrets []string `yaml:"secrets"`
+	// Folders may be workspaces, and may hold a plan's programs, as may all that is under them.
+	Folders []string `yaml:"folders"`
+	// Hosts are written as in network.allow.
+	Hosts []string `yaml:"hosts"`
+	// Unconfined allows "isolation: none".
+	Unconfined bool `yaml:"unconfined"`
+}
+
+// ownSecrets begin the names of the variables that hold the server's own credentials.
+var ownSecrets = []string{"REINS_", "OTEL_", "PG"}
+
+// CheckOperator refuses what no plan may use: Reins's own secrets, and folders inside hidden ones.
+func (p *Plan) CheckOperator(hidden []string) error {
+	variable := strings.ToUpper(p.Harness.Model.APIKeyEnv)
+	if slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }) {
+		return fault.Field("harness.model.apiKeyEnv", "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
+	}
+	switch root := p.Workspace.Root; {
+	case root == "":
+	case !filepath.IsAbs(root):
+		return fault.Field("workspace.root", "must be an absolute path on the server")
+	case within(root, hidden):
+		return fault.Field("workspace.root", "%s is inside one of Reins's own folders", root)
+	}
+	return nil
+}
+
+// CheckTenant refuses what the operator has not opened to a tenant other than the default one.
+func (p *Plan) CheckTenant(grants Grants) error {
+	refuse := func(field, what string) error {
+		return fault.New(fault.Forbidden, "%s: the server's config does not open %s to this tenant", field, what)
+	}
+	model := p.Harness.Model
+	switch {
+	case p.Unconfined() && !grants.Unconfined:
+		return refuse("sandbox.isolation", "isolation: none")
+	case p.Harness.UseLogin:
+		return refuse("harness.useLogin", "the operator's saved login")
+	case model.APIKeyEnv != "" && !slices.Contains(grants.Secrets, model.APIKeyEnv):
+		return refuse("harness.model.apiKeyEnv", "the secret "+model.APIKeyEnv)
+	case model.BaseURL != "" && model.BaseURL != openAIURL && !grants.opens(hostOf(model.BaseURL)):
+		return refuse("harness.model.baseUrl", "the host "+hostOf(model.BaseURL))
+	case p.Workspace.Root != "" && !within(p.Workspace.Root, grants.Folders):
+		return refuse("workspace.root", "the folder "+p.Workspace.Root)
+	case len(p.Harness.Command) > 0 && !grants.runs(p.Harness.Command[0]):
+		return refuse("harness.command", "the program "+p.Harness.Command[0])
+	}
+	for name, server := range p.MCP {
+		if !grants.runs(server.Command) {
+			return refuse("mcp."+name+".command", "the program "+server.Command)
+		}
+	}
+	for _, host := range p.Hosts() {
+		if !grants.opens(host) {
+			return refuse("sandbox.network.allow", "the host "+host)
+		}
+	}
+	return nil
+}
+
+func (g Grants) opens(host string) bool {
+	_, found := firstMatch(g.Hosts, strings.ToLower(host))
+	return found
+}
+
+// runs admits a program on PATH or in an open folder, since the sandbox can read where its program lies.
+func (g Grants) runs(program string) bool {
+	return !strings.ContainsAny(program, `/\`) || filepath.IsAbs(program) && within(program, g.Folders)
+}
+
+func within(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		relative, err := filepath.Rel(resolve(folder), resolve(path))
+		return err == nil && filepath.IsLocal(relative)
+	})
+}
+
+// resolve follows the symbolic links in as much of a path as exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}

@@ -1,0 +1,142 @@
+// Package plan reads and checks the document that describes an agent.
+package plan
+
+import (
+	"encoding/json"
+	"net/url"
+)
+
+// The harnesses.
+const (
+	Codex    = "codex"
+	Native   = "native"
+	External = "external"
+)
+
+// The model providers.
+const (
+	OpenAI   = "openai"
+	Scripted = "scripted"
+)
+
+// Plan is data only. Parse fills in its defaults.
+type Plan struct {
+	Name      string               `json:"name"`
+	Sandbox   Sandbox              `json:"sandbox,omitzero"`
+	Workspace Workspace            `json:"workspace,omitzero"`
+	Harness   Harness              `json:"harness"`
+	MCP       map[string]MCPServer `json:"mcp,omitempty"`
+	Tools     Tools                `json:"tools,omitzero"`
+	Approvals Approvals            `json:"approvals,omitzero"`
+}
+
+// Sandbox says where commands run.
+type Sandbox struct {
+	Provider  string `json:"provider,omitempty"`
+	Lifecycle string `json:"lifecycle,omitempty"`
+	// Isolation is "confined", or "none" to let commands do all that the server's user can.
+	Isolation string  `json:"isolation,omitempty"`
+	Network   Network `json:"network,omitzero"`
+}
+
+// Network lists the hosts that commands may reach.
+type Network struct {
+	Allow []string `json:"allow,omitempty"`
+}
+
+// Workspace is the folder that the agent works in. Without a Root, Reins makes one and removes it at a stop.
+type Workspace struct {
+	Kind string `json:"kind,omitempty"`
+	Root string `json:"root,omitempty"`
+	// Shared says that Root is the same folder on every replica.
+	Shared bool `json:"shared,omitzero"`
+}
+
+// Harness is the loop that talks to the model.
+type Harness struct {
+	Kind         string   `json:"kind"`
+	Command      []string `json:"command,omitempty"`
+	Model        Model    `json:"model,omitzero"`
+	Instructions string   `json:"instructions,omitempty"`
+	// UseLogin places the server user's saved login inside the sandbox, instead of using a key.
+	UseLogin bool `json:"useLogin,omitzero"`
+}
+
+// Model says which model to call, and how.
+type Model struct {
+	Provider string `json:"provider,omitempty"`
+	Name     string `json:"name,omitempty"`
+	BaseURL  string `json:"baseUrl,omitempty"`
+	// APIKeyEnv names the variable of the server's environment that holds the key.
+	APIKeyEnv string  `json:"apiKeyEnv,omitempty"`
+	Script    []Reply `json:"script,omitempty"`
+}
+
+// Reply is one message of the scripted model: text, one call, or several calls at once.
+type Reply struct {
+	Text  string          `json:"text,omitempty"`
+	Tool  string          `json:"tool,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+	Calls []Call          `json:"calls,omitempty"`
+}
+
+// Call is one of a Reply's several calls.
+type Call struct {
+	Tool  string          `json:"tool"`
+	Input json.RawMessage `json:"input"`
+}
+
+// AllCalls returns the reply's calls, whichever way they were written.
+func (r Reply) AllCalls() []Call {
+	if r.Tool != "" {
+		return []Call{{r.Tool, r.Input}}
+	}
+	return r.Calls
+}
+
+// MCPServer is a program that runs in the sandbox ("stdio") or a URL ("http").
+type MCPServer struct {
+	Transport string            `json:"transport,omitempty"`
+	Command   string            `json:"command,omitempty"`
+	Args      []string          `json:"args,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	URL       string            `json:"url,omitempty"`
+}
+
+// Approvals says who decides.
+type Approvals struct {
+	Answerers Answerers `json:"answerers,omitzero"`
+}
+
+// Answerers names one principal, or a policy.
+type Answerers struct {
+	User   string          `json:"user,omitempty"`
+	Policy string          `json:"policy,omitempty"`
+	Scope  json.RawMessage `json:"scope,omitempty"`
+}
+
+// Unconfined reports whether the plan turns the sandbox's isolation off.
+func (p *Plan) Unconfined() bool { return p.Sandbox.Isolation == "none" }
+
+// Portable reports whether any replica can run the plan's turns, because none keeps files that the others lack.
+func (p *Plan) Portable() bool { return p.Workspace.Shared && p.Harness.Kind == Native }
+
+// Hosts lists all that the sandbox may reach: the allowed hosts, and the MCP servers'.
+func (p *Plan) Hosts() []string {
+	hosts := append([]string(nil), p.Sandbox.Network.Allow...)
+	for _, server := range p.MCP {
+		if server.URL != "" {
+			hosts = append(hosts, hostOf(server.URL))
+		}
+	}
+	return hosts
+}
+
+// hostOf returns the host and port of an HTTP URL, or nothing if it is not one.
+func hostOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.User != nil {
+		return ""
+	}
+	return parsed.Host
+}
