@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/auth"
@@ -32,6 +33,8 @@ type Client struct {
 	Inbox supervisev1.SuperviseServiceClient
 	// Runtime has agents, turns, asks and tokens.
 	Runtime runtimev1.RuntimeServiceClient
+	// Audit reads the audit log.
+	Audit auditv1.AuditServiceClient
 
 	conn *grpc.ClientConn
 }
@@ -65,11 +68,13 @@ func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 }
 
 // Dial returns a client of the server at a gRPC address. It connects on the first call, and again whenever it must.
-// The connection is not encrypted unless options hold [WithTLS].
+// The connection is not encrypted unless options hold [WithTLS]. The token may be empty if options hold credentials.
 func Dial(addr, token string, options ...grpc.DialOption) (*Client, error) {
+	if token != "" {
+		options = append([]grpc.DialOption{grpc.WithPerRPCCredentials(auth.Bearer(token))}, options...)
+	}
 	conn, err := grpc.NewClient(addr, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithPerRPCCredentials(auth.Bearer(token)),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.Reply)),
 		grpc.WithChainUnaryInterceptor(typeUnaryErrors),
 		grpc.WithChainStreamInterceptor(typeStreamErrors),
@@ -88,6 +93,7 @@ func Dial(addr, token string, options ...grpc.DialOption) (*Client, error) {
 	return &Client{
 		Inbox:   supervisev1.NewSuperviseServiceClient(conn),
 		Runtime: runtimev1.NewRuntimeServiceClient(conn),
+		Audit:   auditv1.NewAuditServiceClient(conn),
 		conn:    conn,
 	}, nil
 }

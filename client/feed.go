@@ -5,41 +5,51 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"strconv"
 
 	"google.golang.org/grpc"
 
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
 
 // WatchInbox opens the feed of changes to the inbox.
 func (c *Client) WatchInbox(ctx context.Context, request *supervisev1.WatchInboxRequest) (*Feed[*supervisev1.InboxEvent], error) {
-	return watch(ctx, c.Inbox.WatchInbox, request, (*supervisev1.WatchInboxResponse).GetEvent)
+	return watch(ctx, c.Inbox.WatchInbox, request, func(reply *supervisev1.WatchInboxResponse) (*supervisev1.InboxEvent, string) {
+		return reply.GetEvent(), reply.GetEvent().GetCursor()
+	})
 }
 
 // WatchAgent opens the feed of what an agent does.
 func (c *Client) WatchAgent(ctx context.Context, request *runtimev1.WatchAgentRequest) (*Feed[*runtimev1.AgentEvent], error) {
-	return watch(ctx, c.Runtime.WatchAgent, request, (*runtimev1.WatchAgentResponse).GetEvent)
+	return watch(ctx, c.Runtime.WatchAgent, request, func(reply *runtimev1.WatchAgentResponse) (*runtimev1.AgentEvent, string) {
+		return reply.GetEvent(), reply.GetEvent().GetCursor()
+	})
 }
 
-// Event is what a feed carries.
-type Event interface{ GetCursor() string }
+// WatchAudit opens the feed of audit entries.
+func (c *Client) WatchAudit(ctx context.Context, request *auditv1.WatchEntriesRequest) (*Feed[*auditv1.Entry], error) {
+	return watch(ctx, c.Audit.WatchEntries, request, func(reply *auditv1.WatchEntriesResponse) (*auditv1.Entry, string) {
+		return reply.GetEntry(), strconv.FormatInt(reply.GetEntry().GetSeq(), 10)
+	})
+}
 
 // Feed is a stream of events that lasts until its context ends. It misses nothing that happens after it is returned,
 // and repeats nothing: when the connection breaks or the server restarts, it resumes from its cursor.
 // It is for one goroutine.
-type Feed[E Event] struct {
+type Feed[E any] struct {
 	ctx     context.Context
 	cursor  string
 	open    func() error
 	receive func() (E, error)
 }
 
-func watch[Request Resumable, Reply any, E Event](
+func watch[Request Resumable, Reply, E any](
 	ctx context.Context,
 	call func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Reply], error),
 	request Request,
-	eventOf func(*Reply) E,
+	unpack func(*Reply) (event E, cursor string),
 ) (*Feed[E], error) {
 	feed := &Feed[E]{ctx: ctx, cursor: request.GetCursor()}
 	feed.open = func() error {
@@ -59,7 +69,11 @@ func watch[Request Resumable, Reply any, E Event](
 		feed.cursor = start[0]
 		feed.receive = func() (E, error) {
 			reply, err := stream.Recv()
-			return eventOf(reply), err
+			event, cursor := unpack(reply)
+			if err == nil {
+				feed.cursor = cursor
+			}
+			return event, err
 		}
 		return nil
 	}
@@ -77,7 +91,6 @@ func (f *Feed[E]) Next() (E, error) {
 	for {
 		event, err := f.receive()
 		if err == nil {
-			f.cursor = event.GetCursor()
 			return event, nil
 		}
 		for pause := firstPause; mayPass(err) || errors.Is(err, io.EOF); pause = min(2*pause, longestPause) {

@@ -3,12 +3,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
-
-	"github.com/spf13/cobra"
 
 	"github.com/reins-dev/reins/services/runtime/sandbox/local"
 )
@@ -19,19 +16,5 @@ func main() {
 	// A command's context ends at the first signal. The second ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "reins:", err)
-		os.Exit(1)
-	}
-}
-
-func rootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:           "reins",
-		Short:         "Run background AI agents, and stay in charge of them",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand()
-	return root
+	os.Exit(report(os.Stderr, rootCommand().ExecuteContext(ctx)))
 }

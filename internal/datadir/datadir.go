@@ -2,12 +2,14 @@
 package datadir
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -48,14 +50,27 @@ func (d Dir) Lock() (unlock func() error, err error) {
 		return nil, err
 	}
 	lock := flock.New(d.Path("lock"))
-	held, err := lock.TryLock()
-	if err == nil && !held {
+	// InUse holds the lock for an instant, which must not turn a server away.
+	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	defer cancel()
+	if _, err = lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		if held, _ := lock.TryLock(); held {
+			return lock.Unlock, nil
+		}
 		err = ErrLocked
 	}
 	if err != nil {
 		return nil, fmt.Errorf("data folder %s: %w", d, err)
 	}
 	return lock.Unlock, nil
+}
+
+// InUse reports whether a server has the folder now.
+func (d Dir) InUse() bool {
+	lock := flock.New(d.Path("lock"), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
 
 // Read returns a one-line file without the white space around it.

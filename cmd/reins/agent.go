@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins-dev/reins/cmd/reins/internal/view"
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+)
+
+func agentCommand() *cobra.Command {
+	return group("agent", "Apply plans, and start and stop agents", agentApplyCommand(), agentListCommand(),
+		clientCommand(&cobra.Command{Use: "show AGENT", Short: "Show an agent and its plan"}, showAgent),
+		clientCommand(&cobra.Command{Use: "start AGENT", Short: "Make an agent's sandbox and workspace now, ahead of its first turn"}, startAgent),
+		clientCommand(&cobra.Command{Use: "stop AGENT", Short: "Cancel an agent's turns, and remove what Reins made for it"}, stopAgent),
+		clientCommand(&cobra.Command{Use: "delete AGENT", Short: "Stop an agent and forget its plan; its history stays"}, deleteAgent))
+}
+
+func agentApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "apply",
+		Short:   "Create an agent from a plan, or replace its plan",
+		Long:    "Create an agent from a plan, or replace its plan. Turns that have begun keep theirs.\nA relative workspace.root starts from the plan's own folder.",
+		Example: "  reins agent apply -f fixer.yaml",
+	}
+	path := planFlag(cmd)
+	_ = cmd.MarkFlagRequired("file")
+	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
+		plan, err := readPlan(*path)
+		if err != nil {
+			return err
+		}
+		reply, err := c.Runtime.ApplyAgent(ctx, plan.request())
+		if err != nil {
+			return err
+		}
+		return c.show(reply.GetAgent(), func() { c.out.Line(view.Plain, "Applied the plan of %s.", reply.GetAgent().GetName()) })
+	})
+}
+
+func agentListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List agents"}
+	pages := pagingFlags(cmd)
+	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
+		page, err := collect(ctx, c.Runtime.ListAgents, &runtimev1.ListAgentsRequest{}, *pages)
+		if err != nil {
+			return err
+		}
+		const empty = "There are no agents. `reins agent apply -f PLAN` makes one."
+		return showTable(c, page, empty, "NAME,STATUS,HARNESS,APPLIED,WORKSPACE", func(agent *runtimev1.Agent) []string {
+			plan := planText{json: []byte(agent.GetPlanJson())}
+			return []string{agent.GetName(), view.Enum(agent.GetStatus()), plan.get("harness.kind"), view.Time(agent.GetAppliedAt()), plan.get("workspace.root")}
+		})
+	})
+}
+
+func showAgent(ctx context.Context, c *call, args []string) error {
+	reply, err := c.Runtime.GetAgent(ctx, &runtimev1.GetAgentRequest{Agent: args[0]})
+	if err != nil {
+		return err
+	}
+	agent := reply.GetAgent()
+	return c.show(agent, func() {
+		c.out.Line(view.Bold, "%s", agent.GetName())
+		c.out.Field("status", view.Enum(agent.GetStatus()))
+		c.out.Field("replica", agent.GetReplica())
+		c.out.Field("applied", view.Time(agent.GetAppliedAt()))
+		c.out.Field("plan", view.Indent(agent.GetPlanJson()))
+	})
+}
+
+func startAgent(ctx context.Context, c *call, args []string) error {
+	reply, err := c.Runtime.StartAgent(ctx, &runtimev1.StartAgentRequest{Agent: args[0]})
+	if err != nil {
+		return err
+	}
+	return c.show(reply.GetAgent(), func() { c.out.Line(view.Plain, "%s is started.", args[0]) })
+}
+
+func stopAgent(ctx context.Context, c *call, args []string) error {
+	reply, err := c.Runtime.StopAgent(ctx, &runtimev1.StopAgentRequest{Agent: args[0]})
+	if err != nil {
+		return err
+	}
+	return c.show(reply, func() { c.out.Line(view.Plain, "No agent named %s is running now.", args[0]) })
+}
+
+func deleteAgent(ctx context.Context, c *call, args []string) error {
+	reply, err := c.Runtime.DeleteAgent(ctx, &runtimev1.DeleteAgentRequest{Agent: args[0]})
+	if err != nil {
+		return err
+	}
+	return c.show(reply, func() { c.out.Line(view.Plain, "There is no agent named %s now.", args[0]) })
+}

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins-dev/reins/client"
+	"github.com/reins-dev/reins/cmd/reins/internal/console"
+	"github.com/reins-dev/reins/cmd/reins/internal/view"
+	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/exactjson"
+)
+
+// reactionTime is how long a person may go on typing an answer to a request that someone else has just resolved.
+const reactionTime = 1500 * time.Millisecond
+
+// asker puts requests to the person at the terminal.
+type asker struct {
+	*call
+	// env is what another shell needs in front of a command to reach this server.
+	env string
+	// overtaken is when a prompt was last called off.
+	overtaken time.Time
+}
+
+// askIfAttended asks at the terminal, or with none says how to answer from elsewhere.
+func (c *call) askIfAttended(env string) answerer {
+	a := &asker{call: c, env: env}
+	if console.Attended() {
+		return a.ask
+	}
+	return func(_ context.Context, pending *supervisev1.PendingAction) error {
+		sayHowToAnswer(c.out, env, pending)
+		return nil
+	}
+}
+
+func sayHowToAnswer(out *view.Printer, env string, pending *supervisev1.PendingAction) {
+	answer := ""
+	if view.IsQuestion(pending) {
+		answer = ` --input '"ANSWER"'`
+	}
+	out.Say(view.Plain, "Waiting for a decision. From another shell:")
+	out.Say(view.Plain, "  %s%s inbox approve %s%s", env, program(), pending.GetId(), answer)
+	out.Say(view.Plain, "  %s%s inbox reject %s --note WHY", env, program(), pending.GetId())
+}
+
+// ask returns once the request is resolved, here or elsewhere, or cannot be answered here.
+func (a *asker) ask(turn context.Context, pending *supervisev1.PendingAction) error {
+	ctx, stop := context.WithCancel(turn)
+	defer stop()
+	go func() {
+		if _, err := a.WaitPending(ctx, pending.GetId()); err == nil {
+			stop()
+		}
+	}()
+	select {
+	case <-time.After(time.Until(a.overtaken.Add(reactionTime))):
+	case <-ctx.Done():
+	}
+
+	edit := draft{pending: pending}
+	submit := func(decision *supervisev1.Decision) error {
+		_, err := client.Retry(turn, a.Inbox.Decide, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: decision})
+		return err
+	}
+	for {
+		// What was typed before this prompt was not meant for it.
+		err := console.Discard()
+		if err != nil {
+			return err
+		}
+		if view.IsQuestion(pending) {
+			err = a.answer(ctx, pending, &edit, submit)
+		} else {
+			err = a.choose(ctx, pending, &edit, submit)
+		}
+		switch {
+		case err == nil || turn.Err() != nil:
+			return turn.Err()
+		case errors.Is(err, context.Canceled):
+			a.overtaken = time.Now()
+			a.out.Say(view.Dim, "(decided elsewhere)")
+			return nil
+		case errors.Is(err, io.EOF):
+			a.out.Blank()
+			sayHowToAnswer(a.out, a.env, pending)
+			return nil
+		}
+		printError(a.out, err)
+		switch {
+		case errors.Is(err, client.Forbidden):
+			a.out.Say(view.Plain, "Waiting for someone who may answer.")
+			return nil
+		case errors.Is(err, client.AlreadyResolved), errors.Is(err, client.Unauthorized):
+			return nil
+		}
+	}
+}
+
+func (a *asker) line(ctx context.Context, prompt string) (string, error) {
+	a.out.Prompt(prompt)
+	return console.ReadLine(ctx)
+}
+
+func (a *asker) choose(ctx context.Context, pending *supervisev1.PendingAction, edit *draft, submit func(*supervisev1.Decision) error) error {
+	choices := "[y]es  [s]ession  [n]o  [c]ancel turn  [?]"
+	if pending.GetEditable() {
+		choices = "[y]es  [s]ession  [e]dit  [n]o  [c]ancel turn  [?]"
+	}
+	for {
+		choice, err := a.line(ctx, "Approve?  "+choices)
+		if err != nil {
+			return err
+		}
+		switch strings.ToLower(choice) {
+		case "y", "yes":
+			return submit(approval("", false))
+		case "s", "session":
+			return submit(approval("", true))
+		case "e", "edit":
+			return edit.edit(func(input string) error { return submit(approval(input, false)) })
+		case "n", "no":
+			note, err := a.line(ctx, "Note for the agent (Enter for none):")
+			if err != nil {
+				return err
+			}
+			return submit(rejection(note, false))
+		case "c", "cancel":
+			return submit(rejection("", true))
+		}
+		a.out.Field("y", "run it once")
+		a.out.Field("s", "run it, and allow this same request for the rest of the session")
+		if pending.GetEditable() {
+			a.out.Field("e", "change it in $EDITOR, and run what you wrote")
+		}
+		a.out.Field("n", "do not run it, and tell the agent why")
+		a.out.Field("c", "do not run it, and end the turn")
+	}
+}
+
+// form is as much of an answer's schema as decides how to ask for it.
+type form struct {
+	Type       any             `json:"type"`
+	Title      string          `json:"title"`
+	Properties map[string]form `json:"properties"`
+}
+
+// value reads a line as JSON only where text is not what is wanted.
+func (f form) value(line string) json.RawMessage {
+	if f.Type != nil && f.Type != "string" && json.Valid([]byte(line)) {
+		return json.RawMessage(line)
+	}
+	return exactjson.Encode(line)
+}
+
+func (a *asker) answer(ctx context.Context, pending *supervisev1.PendingAction, edit *draft, submit func(*supervisev1.Decision) error) error {
+	var whole form
+	_ = json.Unmarshal([]byte(pending.GetSchemaJson()), &whole)
+	a.out.Say(view.Dim, "Type an answer, or /edit to write its JSON, /no to decline, /cancel to end the turn.")
+	names := slices.Sorted(maps.Keys(whole.Properties))
+	fields := map[string]json.RawMessage{}
+	for i := 0; ; {
+		if len(names) > 0 {
+			a.out.Field(names[i], cmp.Or(whole.Properties[names[i]].Title, "?"))
+		}
+		line, err := a.line(ctx, "Answer:")
+		switch {
+		case err != nil:
+			return err
+		case line == "/edit":
+			return edit.edit(func(input string) error { return submit(approval(input, false)) })
+		case line == "/no", line == "/cancel":
+			return submit(rejection("", line == "/cancel"))
+		case line == "":
+		case len(names) == 0:
+			return submit(approval(string(whole.value(line)), false))
+		default:
+			fields[names[i]] = whole.Properties[names[i]].value(line)
+			if i++; i == len(names) {
+				text, err := json.Marshal(fields)
+				if err != nil {
+					return err
+				}
+				return submit(approval(string(text), false))
+			}
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
+	"github.com/reins-dev/reins/internal/safetext"
+)
+
+const detailWidth = 80
+
+// Kind names an audit entry as REST does.
+func Kind(entry *auditv1.Entry) string {
+	fields := entry.ProtoReflect()
+	field := fields.WhichOneof(fields.Descriptor().Oneofs().ByName("kind"))
+	if field == nil {
+		return "unknown"
+	}
+	return strings.Replace(string(field.Name()), "_", ".", 1)
+}
+
+// Entry writes an audit entry on one line.
+func (p *Printer) Entry(entry *auditv1.Entry) {
+	p.Line(Plain, "%4d  %s  %-18s  %s", entry.GetSeq(), Time(entry.GetAt()), Kind(entry),
+		join(pair("by", entry.GetActor()), pair("agent", entry.GetAgent()), pair("id", entry.GetPendingId()), Detail(entry)))
+}
+
+// pair quotes a name that could pass for two.
+func pair(key, value string) string {
+	if value == "" {
+		return ""
+	}
+	return key + "=" + Shell(value)
+}
+
+// Detail says briefly what an audit entry holds.
+func Detail(entry *auditv1.Entry) string {
+	if ruling := cmp.Or(entry.GetCallAllowed(), entry.GetCallDenied()); ruling != nil {
+		return join(pair("rule", ruling.GetRule()), Call(ruling.GetTool(), content(ruling.GetInput()), detailWidth))
+	}
+	if run := cmp.Or(entry.GetExecutionBegun(), entry.GetExecutionFinished()); run != nil {
+		return join(run.GetTool(), Enum(run.GetOutcome()))
+	}
+	if token := cmp.Or(entry.GetTokenCreated(), entry.GetTokenRevoked()).GetToken(); token != nil {
+		return join(token.GetId(), pair("name", token.GetName()), pair("scopes", strings.Join(token.GetScopes(), ",")))
+	}
+	switch kind := entry.GetKind().(type) {
+	case *auditv1.Entry_RequestCreated:
+		if request := kind.RequestCreated; request.GetTool() != "" {
+			return Call(request.GetTool(), content(request.GetInput()), detailWidth)
+		}
+		return safetext.Cut("question: "+kind.RequestCreated.GetPrompt(), detailWidth)
+	case *auditv1.Entry_RequestDecided:
+		decision, span := kind.RequestDecided, ""
+		if decision.GetForSession() {
+			span = "for the session"
+		}
+		return join(Enum(decision.GetDecision()), span, Enum(decision.GetReason()),
+			safetext.Cut(join(labelled("with", content(decision.GetInput())), labelled("note:", decision.GetNote())), detailWidth))
+	case *auditv1.Entry_RequestRetired:
+		return Enum(kind.RequestRetired.GetReason())
+	case *auditv1.Entry_SandboxNotice:
+		return safetext.Cut(join(kind.SandboxNotice.GetCause(), kind.SandboxNotice.GetSubject()), detailWidth)
+	case *auditv1.Entry_TurnCancelled:
+		return safetext.Cut(kind.TurnCancelled.GetMessage(), detailWidth)
+	case *auditv1.Entry_SessionReset:
+		return pair("session", entry.GetSession())
+	case *auditv1.Entry_BackupRestored:
+		return fmt.Sprintf("taken %s, %d retired", Time(kind.BackupRestored.GetTakenAt()), kind.BackupRestored.GetRetired())
+	}
+	return ""
+}
+
+func content(value *auditv1.Content) string {
+	if value == nil || value.GetValueJson() != "" {
+		return value.GetValueJson()
+	}
+	return fmt.Sprintf("(%d bytes, SHA-256 %s)", value.GetSize(), value.GetSha256())
+}

@@ -1,0 +1,125 @@
+package view
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reins-dev/reins/internal/safetext"
+)
+
+// ExecTool is what "reins gate" asks for. Its input is {argv, cwd}.
+const ExecTool = "exec"
+
+// headline returns the member that an approver reads first, as text, and the other members.
+func headline(tool, input string) (text string, rest []member, ok bool) {
+	rest = members(input)
+	for i, m := range rest {
+		switch {
+		case tool == "shell" && m.name == "command":
+			text, ok = asString(m.value)
+		case tool == ExecTool && m.name == "argv":
+			var argv []string
+			argv, ok = asStrings(m.value)
+			text = Shell(argv...)
+		}
+		if ok {
+			return text, slices.Delete(rest, i, i+1), true
+		}
+	}
+	return "", rest, false
+}
+
+// Call sums a tool call up in about so many characters.
+func Call(tool, input string, most int) string {
+	text, _, ok := headline(tool, input)
+	if changes, _ := patch(tool, input); changes != nil {
+		var titles []string
+		for _, c := range changes {
+			titles = append(titles, c.title())
+		}
+		text = strings.Join(titles, ", ")
+	} else if !ok {
+		text = input
+	}
+	return safetext.Cut(tool+": "+text, most)
+}
+
+// Input writes all of a tool's input: its command or diff, and then every other field under the label.
+func (p *Printer) Input(label, tool, input string) {
+	text, rest, ok := headline(tool, input)
+	changes, others := patch(tool, input)
+	switch {
+	case changes != nil:
+		for _, c := range changes {
+			p.change(c)
+		}
+		rest = others
+	case ok:
+		p.Quote(Bold, text)
+	case len(rest) == 0:
+		p.value(label, jsontext.Value(input))
+	}
+	for _, m := range rest {
+		name := m.name
+		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+			name = strconv.Quote(name)
+		}
+		p.value(label+"."+name, m.value)
+	}
+}
+
+// value keeps the quotes of a one-line string, which tell "1" from 1.
+func (p *Printer) value(label string, value jsontext.Value) {
+	const fitsOneLine = 60
+	text, isString := asString(value)
+	switch {
+	case isString && strings.Contains(text, "\n"):
+		p.Field(label+" (text)", text)
+	case len(value) > fitsOneLine:
+		p.Field(label, Indent(string(value)))
+	default:
+		p.Field(label, string(value))
+	}
+}
+
+// Output writes the start of what a tool returned, and says how much is left out.
+func (p *Printer) Output(result string) {
+	const mostLines, mostCharacters = 10, 300
+	text, isString := asString(jsontext.Value(result))
+	if !isString {
+		text = flatten(result)
+	}
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for _, line := range lines[:min(len(lines), mostLines)] {
+		p.Quote(Dim, safetext.Cut(strings.ReplaceAll(line, "\t", "    "), mostCharacters))
+	}
+	if len(lines) > mostLines {
+		p.Line(Dim, "  … (%d more lines)", len(lines)-mostLines)
+	}
+}
+
+func flatten(result string) string {
+	all := members(result)
+	if all == nil {
+		return result
+	}
+	var lines []string
+	for _, m := range all {
+		text, isString := asString(m.value)
+		switch {
+		case isString && text == "", m.name == "exitCode" && string(m.value) == "0":
+		case isString && slices.Contains([]string{"output", "stdout", "stderr", "content", "error"}, m.name):
+			lines = append(lines, strings.TrimRight(text, "\n"))
+		default:
+			lines = append(lines, m.name+": "+string(m.value))
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins-dev/reins/cmd/reins/internal/target"
+	"github.com/reins-dev/reins/cmd/reins/internal/view"
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/ids"
+	"github.com/reins-dev/reins/internal/limits"
+)
+
+type runOptions struct {
+	file, harness, model, baseURL, session string
+	allowHosts                             []string
+	useLogin                               bool
+}
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run PROMPT",
+		Short: "Run one turn of an agent in this folder, and answer its requests here",
+		Long: `Run one turn of an agent in this folder, and answer its requests here.
+
+The agent is Codex unless a plan says otherwise. It works in a sandbox, where it can
+write only this folder and reach only its model. OPENAI_API_KEY stays outside.
+
+If no server is running, one is started in the background. With no terminal,
+requests wait in the inbox. Ctrl-C cancels the turn. The exit status is 0 only if
+the turn completes. A PROMPT of - is read from standard input.`,
+		Example: `  reins run "Fix the failing test"
+  reins run --allow-host proxy.golang.org --session deps "Update the dependencies"
+  reins run -f reviewer.yaml "Review the last commit"`,
+		Args:              asUsed,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var options runOptions
+	file := planFlag(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&options.harness, "harness", "codex", "the kind of agent")
+	flags.StringVar(&options.model, "model", "", "the model's name (default the harness's own)")
+	flags.StringVar(&options.baseURL, "base-url", "", "the `URL` of the model's API")
+	flags.StringVar(&options.session, "session", "", "go on with this conversation (default a new one)")
+	flags.StringSliceVar(&options.allowHosts, "allow-host", nil, "let commands reach these `hosts`")
+	flags.BoolVar(&options.useLogin, "use-login", false, "use the harness's saved login, which the agent can then read, in place of a key")
+	cmd.MarkFlagsMutuallyExclusive("file", "harness")
+	completeFlag(cmd, "harness", "codex")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options.file = *file
+		if options.file == "-" && args[0] == "-" {
+			return misused(cmd, "the plan and the prompt cannot both come from standard input")
+		}
+		prompt, err := textArg(args[0], limits.Text)
+		if err != nil {
+			return err
+		}
+		plan, err := options.plan()
+		if err != nil {
+			return err
+		}
+		server, err := target.Find()
+		if none, ok := errors.AsType[*target.NoServerError](err); ok {
+			// A server takes its keys from the environment that starts it, so one started without would be of no use.
+			if key := plan.get("harness.model.apiKeyEnv"); key != "" && os.Getenv(key) == "" {
+				return adviseOnKey(fmt.Errorf("%s is not set", key), plan, server)
+			}
+			server, err = startBackgroundServer(cmd.Context(), none.Dir, view.New(cmd.ErrOrStderr()))
+		}
+		if err != nil {
+			return err
+		}
+		return connected(cmd, server, args, func(ctx context.Context, c *call, _ []string) error {
+			return c.runTurn(ctx, plan, options.session, prompt)
+		})
+	}
+	return cmd
+}
+
+// plan is the file's plan or the default one, for the current folder and with the flags laid over it.
+func (o runOptions) plan() (*planText, error) {
+	folder, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	plan := &planText{}
+	if o.file == "" {
+		plan.set("name", agentName(folder))
+		plan.set("harness.kind", o.harness)
+		plan.set("harness.model", map[string]string{"provider": "openai", "apiKeyEnv": "OPENAI_API_KEY"})
+	} else if plan, err = readPlan(o.file); err != nil {
+		return nil, err
+	}
+	if plan.get("workspace.root") == "" {
+		plan.set("workspace", map[string]string{"kind": "directory", "root": folder})
+	}
+	if o.model != "" {
+		plan.set("harness.model.name", o.model)
+	}
+	if o.baseURL != "" {
+		plan.set("harness.model.baseUrl", o.baseURL)
+	}
+	if o.useLogin {
+		plan.set("harness.useLogin", true)
+		plan.set("harness.model.apiKeyEnv", nil)
+	}
+	if len(o.allowHosts) > 0 {
+		var hosts []string
+		plan.decode("sandbox.network.allow", &hosts)
+		plan.set("sandbox.network.allow", append(hosts, o.allowHosts...))
+	}
+	return plan, nil
+}
+
+// agentName is the same for every run in a folder, and differs between two folders of one name.
+func agentName(folder string) string {
+	const longest = 32
+	name := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(filepath.Base(folder)), "-")
+	sum := sha256.Sum256([]byte(folder))
+	return fmt.Sprintf("%s-%x", cmp.Or(strings.Trim(name[:min(len(name), longest)], "-"), "folder"), sum[:4])
+}
+
+func (c *call) runTurn(ctx context.Context, plan *planText, session, prompt string) error {
+	if _, err := c.Runtime.ApplyAgent(ctx, plan.request()); err != nil {
+		return adviseOnKey(err, plan, c.server)
+	}
+	request := &runtimev1.SubmitTurnRequest{Agent: plan.get("name"), Session: cmp.Or(session, ids.New("run")), Text: prompt}
+	c.out.Line(view.Dim, "Agent %s, in %s", request.GetAgent(), plan.get("workspace.root"))
+	result := c.attend(ctx, request, c.askIfAttended(""))
+	if result.err != nil {
+		return adviseOnKey(result.err, plan, c.server)
+	}
+	for _, host := range result.blockedHosts {
+		c.out.Line(view.Alert, "The sandbox blocked a host. If you trust it, add: --allow-host %s", view.Shell(host))
+	}
+	if key := plan.get("harness.model.apiKeyEnv"); key != "" && strings.Contains(result.end.GetError(), key) {
+		return adviseOnKey(fmt.Errorf("the server has no usable %s", key), plan, c.server)
+	}
+	if result.end.GetStatus() != runtimev1.TurnStatus_TURN_STATUS_FAILED {
+		c.out.Say(view.Dim, "To go on with this conversation, add: --session %s", view.Shell(request.GetSession()))
+	}
+	return result.exit()
+}
+
+// adviseOnKey adds the way out to an error that names the plan's key.
+func adviseOnKey(err error, plan *planText, server target.Target) error {
+	key := plan.get("harness.model.apiKeyEnv")
+	if key == "" || !strings.Contains(err.Error(), key) {
+		return err
+	}
+	const orLogin = "Or add --use-login, to use the login that `codex login` saved."
+	if server.Addr == "" {
+		return advise(err, "Export %s and run this again. %s", key, orLogin)
+	}
+	if running, notLocal := target.Running(server.Local); server.Local != "" && notLocal == nil {
+		return advise(err, "A server keeps the environment that it started with: stop it (%s), export %s and run this again. %s", stopCommand(running.PID), key, orLogin)
+	}
+	return advise(err, "Restart the server with %s in its environment. %s", key, orLogin)
+}
