@@ -1,0 +1,125 @@
+package audit
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
+	"github.com/reins-dev/reins/internal/auth"
+	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/limits"
+)
+
+// term is something that entries are found by. Its field is a letter of the stored index.
+type term struct {
+	field byte
+	value string
+}
+
+const (
+	byPending = 'p'
+	bySession = 's'
+	byActor   = 'u'
+	byAgent   = 'a'
+	byKind    = 'k'
+)
+
+func (t term) key() []byte { return append([]byte{t.field}, t.value...) }
+
+func termsOf(entry *auditv1.Entry) [6]term {
+	kind := entry.ProtoReflect().WhichOneof(kinds())
+	name, family := kindNames(kind)
+	return [...]term{
+		{byPending, entry.GetPendingId()}, {bySession, entry.GetSession()}, {byActor, entry.GetActor()},
+		{byAgent, entry.GetAgent()}, {byKind, name}, {byKind, family},
+	}
+}
+
+func kinds() protoreflect.OneofDescriptor {
+	return (*auditv1.Entry)(nil).ProtoReflect().Descriptor().Oneofs().ByName("kind")
+}
+
+func kindNames(kind protoreflect.FieldDescriptor) (name, family string) {
+	if kind == nil {
+		return "", ""
+	}
+	family, event, _ := strings.Cut(string(kind.Name()), "_")
+	return family + "." + event, family
+}
+
+func checkKind(wanted string) error {
+	var names []string
+	for i, fields := 0, kinds().Fields(); i < fields.Len(); i++ {
+		name, family := kindNames(fields.Get(i))
+		if wanted == "" || wanted == name || wanted == family {
+			return nil
+		}
+		names = append(names, name)
+	}
+	return fault.Field("kind", "must be one of these, or its part before the dot: %s", strings.Join(names, ", "))
+}
+
+// filtered is what the two RPCs' requests share.
+type filtered interface {
+	GetAgent() string
+	GetSession() string
+	GetActor() string
+	GetKind() string
+	GetPendingId() string
+	GetSince() *timestamppb.Timestamp
+	GetUntil() *timestamppb.Timestamp
+}
+
+// filter picks entries for a caller.
+type filter struct {
+	caller auth.Principal
+	// terms must all hold. The rarest kinds come first.
+	terms        []term
+	since, until *timestamppb.Timestamp
+	// needles are in the line of every entry that matches.
+	needles [][]byte
+}
+
+func filterOf(caller auth.Principal, request filtered) (filter, error) {
+	f := filter{caller: caller, since: request.GetSince(), until: request.GetUntil()}
+	f.terms = slices.DeleteFunc([]term{
+		{byPending, request.GetPendingId()}, {bySession, request.GetSession()}, {byActor, request.GetActor()},
+		{byAgent, request.GetAgent()}, {byKind, request.GetKind()},
+	}, func(t term) bool { return t.value == "" })
+	for _, t := range f.terms {
+		if !strings.ContainsFunc(t.value, mayBeEscaped) {
+			f.needles = append(f.needles, []byte(`"`+t.value))
+		}
+	}
+	return f, cmp.Or(limits.OptionalName("agent", request.GetAgent()), limits.OptionalName("session", request.GetSession()),
+		limits.OptionalName("actor", request.GetActor()), limits.OptionalName("pendingId", request.GetPendingId()),
+		checkKind(request.GetKind()), checkTime("since", f.since), checkTime("until", f.until))
+}
+
+func mayBeEscaped(r rune) bool { return r > '~' || strings.ContainsRune(`"\<>&`, r) }
+
+func checkTime(field string, at *timestamppb.Timestamp) error {
+	if at != nil && !at.IsValid() {
+		return fault.Field(field, "is not a valid time")
+	}
+	return nil
+}
+
+// mayMatch spares decoding most of the lines that do not match.
+func (f filter) mayMatch(line []byte) bool {
+	return !slices.ContainsFunc(f.needles, func(needle []byte) bool { return !bytes.Contains(line, needle) })
+}
+
+func (f filter) matches(entry *auditv1.Entry) bool {
+	at := entry.GetAt().AsTime()
+	if !f.caller.Sees(entry.GetAgent()) || f.since != nil && at.Before(f.since.AsTime()) || f.until != nil && !at.Before(f.until.AsTime()) {
+		return false
+	}
+	held := termsOf(entry)
+	return !slices.ContainsFunc(f.terms, func(t term) bool { return !slices.Contains(held[:], t) })
+}

@@ -1,0 +1,62 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/grpc"
+
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
+	"github.com/reins-dev/reins/internal/auth"
+	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/projector/tenantlog"
+)
+
+// ListEntries implements the RPC.
+func (s *Service) ListEntries(ctx context.Context, request *auditv1.ListEntriesRequest) (*auditv1.ListEntriesResponse, error) {
+	caller := auth.From(ctx)
+	wanted, filterErr := filterOf(caller, request)
+	size, sizeErr := limits.PageSize(request.GetLimit())
+	if err := cmp.Or(filterErr, sizeErr); err != nil {
+		return nil, err
+	}
+	head, err := s.log.SyncedHead(ctx, caller.GetTenant())
+	if err != nil {
+		return nil, err
+	}
+	q := search{filter: wanted, tenant: caller.GetTenant(), upTo: head, backwards: request.GetNewestFirst()}
+	if request.GetCursor() != "" {
+		if q.after, err = tenantlog.ParseCursor(request.GetCursor(), head); err != nil {
+			return nil, err
+		}
+		if q.backwards {
+			q.after, q.upTo = 0, q.after-1
+		}
+	}
+	page, bytes := &auditv1.ListEntriesResponse{FeedCursor: tenantlog.Cursor(head)}, 0
+	err = s.walk(ctx, q, func(entry *auditv1.Entry, length int) bool {
+		listed := len(page.Items)
+		if bytes += length; listed == size || listed > 0 && bytes > limits.PageBytes {
+			page.Next = tenantlog.Cursor(page.Items[listed-1].GetSeq())
+			return false
+		}
+		page.Items = append(page.Items, entry)
+		return true
+	})
+	return page, err
+}
+
+// WatchEntries implements the RPC.
+func (s *Service) WatchEntries(request *auditv1.WatchEntriesRequest, stream grpc.ServerStreamingServer[auditv1.WatchEntriesResponse]) error {
+	caller := auth.From(stream.Context())
+	wanted, err := filterOf(caller, request)
+	if err != nil {
+		return err
+	}
+	return s.log.Follow(stream, caller.GetTenant(), request.GetCursor(), func(entry *auditv1.Entry) error {
+		if !wanted.matches(entry) {
+			return nil
+		}
+		return stream.Send(&auditv1.WatchEntriesResponse{Entry: entry})
+	})
+}

@@ -1,0 +1,36 @@
+-- Everything here is derived from the journal.
+
+CREATE TABLE progress (journal TEXT NOT NULL, position INTEGER NOT NULL, stamp INTEGER NOT NULL);
+INSERT INTO progress VALUES ('', 0, 0);
+
+-- The feed.
+CREATE TABLE chunks (
+    tenant    TEXT NOT NULL,
+    last_seq  INTEGER NOT NULL,
+    first_seq INTEGER NOT NULL,
+    records   BLOB NOT NULL,
+    PRIMARY KEY (tenant, last_seq)
+);
+
+-- An action's content stays in the feed events that created and resolved it, so these rows are cheap to change.
+CREATE TABLE actions (
+    tenant         TEXT NOT NULL,
+    id             TEXT NOT NULL,
+    agent          TEXT NOT NULL,
+    session        TEXT NOT NULL,
+    source         TEXT NOT NULL,
+    status         INTEGER NOT NULL,
+    queued         INTEGER NOT NULL,
+    size           INTEGER NOT NULL,
+    seq            INTEGER NOT NULL,
+    chunk          INTEGER NOT NULL,
+    resolved_seq   INTEGER NOT NULL,
+    resolved_chunk INTEGER NOT NULL,
+    PRIMARY KEY (tenant, id)
+) WITHOUT ROWID;
+CREATE INDEX actions_by_status ON actions (tenant, status, seq);
+CREATE INDEX actions_by_agent ON actions (tenant, agent, status, seq);
+CREATE INDEX actions_by_session ON actions (tenant, session, status, seq);
+CREATE INDEX actions_by_source ON actions (tenant, source, status, seq) WHERE source <> '';
+
+CREATE TABLE backlogs (tenant TEXT PRIMARY KEY, pending INTEGER NOT NULL) WITHOUT ROWID;
