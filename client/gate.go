@@ -36,11 +36,27 @@ type Tool func(ctx context.Context, input json.RawMessage) (result json.RawMessa
 
 // Gate puts an ask in the inbox and goes on as [Client.RunApproved]. It needs a token with the ask scope.
 func (c *Client) Gate(ctx context.Context, ask *runtimev1.CreateAskRequest, tool Tool) error {
-	created, err := Retry(ctx, c.Runtime.CreateAsk, ask)
+	pending, err := c.Ask(ctx, ask)
 	if err != nil {
 		return err
 	}
-	return c.RunApproved(ctx, created.GetPending().GetId(), tool)
+	return c.RunApproved(ctx, pending.GetId(), tool)
+}
+
+// Ask puts an ask in the inbox, once, however often it has to try.
+func (c *Client) Ask(ctx context.Context, ask *runtimev1.CreateAskRequest) (*supervisev1.PendingAction, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// The call outlives ctx a little, since only an ask whose id is known can be withdrawn.
+	posting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(withdrawPatience, cancel) })()
+	created, err := Retry(posting, c.Runtime.CreateAsk, ask)
+	if errors.Is(err, context.Canceled) {
+		return nil, ctx.Err()
+	}
+	return created.GetPending(), err
 }
 
 // RunApproved waits for the decision on an ask, across restarts of the server. If it is approved, RunApproved claims

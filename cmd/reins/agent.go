@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
 func agentCommand() *cobra.Command {
@@ -24,18 +26,19 @@ func agentApplyCommand() *cobra.Command {
 		Long:    "Create an agent from a plan, or replace its plan. Turns that have begun keep theirs.\nA relative workspace.root starts from the plan's own folder.",
 		Example: "  reins agent apply -f fixer.yaml",
 	}
-	path := planFlag(cmd)
+	var file string
+	planFlag(cmd, &file)
 	_ = cmd.MarkFlagRequired("file")
 	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
-		plan, err := readPlan(*path)
+		parsed, err := readPlan(file)
 		if err != nil {
 			return err
 		}
-		reply, err := c.Runtime.ApplyAgent(ctx, plan.request())
+		agent, err := c.apply(ctx, parsed)
 		if err != nil {
 			return err
 		}
-		return c.show(reply.GetAgent(), func() { c.out.Line(view.Plain, "Applied the plan of %s.", reply.GetAgent().GetName()) })
+		return c.show(agent, func() { c.out.Line(view.Plain, "Applied the plan of %s.", agent.GetName()) })
 	})
 }
 
@@ -49,8 +52,9 @@ func agentListCommand() *cobra.Command {
 		}
 		const empty = "There are no agents. `reins agent apply -f PLAN` makes one."
 		return showTable(c, page, empty, "NAME,STATUS,HARNESS,APPLIED,WORKSPACE", func(agent *runtimev1.Agent) []string {
-			plan := planText{json: []byte(agent.GetPlanJson())}
-			return []string{agent.GetName(), view.Enum(agent.GetStatus()), plan.get("harness.kind"), view.Time(agent.GetAppliedAt()), plan.get("workspace.root")}
+			var p plan.Plan
+			_ = json.Unmarshal([]byte(agent.GetPlanJson()), &p)
+			return []string{agent.GetName(), view.Enum(agent.GetStatus()), p.Harness.Kind, view.Time(agent.GetAppliedAt()), p.Workspace.Root}
 		})
 	})
 }

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -102,16 +101,13 @@ func (c *call) gate(ctx context.Context, ask *runtimev1.CreateAskRequest, argv [
 	ask.Prompt = cmp.Or(ask.GetPrompt(), "Run: "+safetext.Cut(view.Shell(argv...), 1000))
 	ask.Action = &runtimev1.AskAction{Tool: view.ExecTool, InputJson: string(exactjson.Encode(execInput{argv, folder}))}
 	ask.SchemaJson = execSchema
-	// An interrupt does not cut this call short, since only an ask whose id is known can be withdrawn.
-	posting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-	defer cancel()
-	created, err := client.Retry(posting, asking.Runtime.CreateAsk, ask)
+	pending, err := asking.Ask(ctx, ask)
 	if err != nil {
 		return err
 	}
-	id := created.GetPending().GetId()
-	if created.GetPending().GetResolution() == nil {
-		sayHowToAnswer(c.aside, "", created.GetPending())
+	id := pending.GetId()
+	if pending.GetResolution() == nil {
+		sayHowToAnswer(c.aside, "", pending)
 	}
 
 	var ran error

@@ -18,6 +18,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
 type runOptions struct {
@@ -45,7 +46,7 @@ the turn completes. A PROMPT of - is read from standard input.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var options runOptions
-	file := planFlag(cmd)
+	planFlag(cmd, &options.file)
 	flags := cmd.Flags()
 	flags.StringVar(&options.harness, "harness", "codex", "the kind of agent")
 	flags.StringVar(&options.model, "model", "", "the model's name (default the harness's own)")
@@ -54,9 +55,9 @@ the turn completes. A PROMPT of - is read from standard input.`,
 	flags.StringSliceVar(&options.allowHosts, "allow-host", nil, "let commands reach these `hosts`")
 	flags.BoolVar(&options.useLogin, "use-login", false, "use the harness's saved login, which the agent can then read, in place of a key")
 	cmd.MarkFlagsMutuallyExclusive("file", "harness")
+	cmd.MarkFlagsMutuallyExclusive("use-login", "base-url")
 	completeFlag(cmd, "harness", "codex")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options.file = *file
 		if options.file == "-" && args[0] == "-" {
 			return misused(cmd, "the plan and the prompt cannot both come from standard input")
 		}
@@ -64,15 +65,15 @@ the turn completes. A PROMPT of - is read from standard input.`,
 		if err != nil {
 			return err
 		}
-		plan, err := options.plan()
+		p, err := options.plan()
 		if err != nil {
 			return err
 		}
 		server, err := target.Find()
 		if none, ok := errors.AsType[*target.NoServerError](err); ok {
 			// A server takes its keys from the environment that starts it, so one started without would be of no use.
-			if key := plan.get("harness.model.apiKeyEnv"); key != "" && os.Getenv(key) == "" {
-				return adviseOnKey(fmt.Errorf("%s is not set", key), plan, server)
+			if key := p.Harness.Model.APIKeyEnv; key != "" && os.Getenv(key) == "" {
+				return adviseOnKey(fmt.Errorf("%s is not set", key), p, server)
 			}
 			server, err = startBackgroundServer(cmd.Context(), none.Dir, view.New(cmd.ErrOrStderr()))
 		}
@@ -80,45 +81,37 @@ the turn completes. A PROMPT of - is read from standard input.`,
 			return err
 		}
 		return connected(cmd, server, args, func(ctx context.Context, c *call, _ []string) error {
-			return c.runTurn(ctx, plan, options.session, prompt)
+			return c.runTurn(ctx, p, options.session, prompt)
 		})
 	}
 	return cmd
 }
 
 // plan is the file's plan or the default one, for the current folder and with the flags laid over it.
-func (o runOptions) plan() (*planText, error) {
+func (o runOptions) plan() (*plan.Plan, error) {
 	folder, err := os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	plan := &planText{}
-	if o.file == "" {
-		plan.set("name", agentName(folder))
-		plan.set("harness.kind", o.harness)
-		plan.set("harness.model", map[string]string{"provider": "openai", "apiKeyEnv": "OPENAI_API_KEY"})
-	} else if plan, err = readPlan(o.file); err != nil {
-		return nil, err
+	p := &plan.Plan{Name: agentName(folder), Harness: plan.Harness{
+		Kind:  plan.Codex,
+		Model: plan.Model{Provider: plan.OpenAI, APIKeyEnv: "OPENAI_API_KEY"},
+	}}
+	if o.file != "" {
+		if p, err = readPlan(o.file); err != nil {
+			return nil, err
+		}
+	} else if o.harness != plan.Codex {
+		return nil, advise(fmt.Errorf("--harness %s cannot run without a plan", o.harness), "Leave it out for Codex, or give a plan with -f.")
 	}
-	if plan.get("workspace.root") == "" {
-		plan.set("workspace", map[string]string{"kind": "directory", "root": folder})
-	}
-	if o.model != "" {
-		plan.set("harness.model.name", o.model)
-	}
-	if o.baseURL != "" {
-		plan.set("harness.model.baseUrl", o.baseURL)
-	}
+	p.Workspace.Root = cmp.Or(p.Workspace.Root, folder)
+	p.Sandbox.Network.Allow = append(p.Sandbox.Network.Allow, o.allowHosts...)
+	model := &p.Harness.Model
+	model.Name, model.BaseURL = cmp.Or(o.model, model.Name), cmp.Or(o.baseURL, model.BaseURL)
 	if o.useLogin {
-		plan.set("harness.useLogin", true)
-		plan.set("harness.model.apiKeyEnv", nil)
+		p.Harness.UseLogin, model.BaseURL, model.APIKeyEnv = true, "", ""
 	}
-	if len(o.allowHosts) > 0 {
-		var hosts []string
-		plan.decode("sandbox.network.allow", &hosts)
-		plan.set("sandbox.network.allow", append(hosts, o.allowHosts...))
-	}
-	return plan, nil
+	return p, nil
 }
 
 // agentName is the same for every run in a folder, and differs between two folders of one name.
@@ -129,21 +122,21 @@ func agentName(folder string) string {
 	return fmt.Sprintf("%s-%x", cmp.Or(strings.Trim(name[:min(len(name), longest)], "-"), "folder"), sum[:4])
 }
 
-func (c *call) runTurn(ctx context.Context, plan *planText, session, prompt string) error {
-	if _, err := c.Runtime.ApplyAgent(ctx, plan.request()); err != nil {
-		return adviseOnKey(err, plan, c.server)
+func (c *call) runTurn(ctx context.Context, p *plan.Plan, session, prompt string) error {
+	if _, err := c.apply(ctx, p); err != nil {
+		return adviseOnKey(err, p, c.server)
 	}
-	request := &runtimev1.SubmitTurnRequest{Agent: plan.get("name"), Session: cmp.Or(session, ids.New("run")), Text: prompt}
-	c.out.Line(view.Dim, "Agent %s, in %s", request.GetAgent(), plan.get("workspace.root"))
+	request := &runtimev1.SubmitTurnRequest{Agent: p.Name, Session: cmp.Or(session, ids.New("run")), Text: prompt}
+	c.out.Line(view.Dim, "Agent %s, in %s", request.GetAgent(), p.Workspace.Root)
 	result := c.attend(ctx, request, c.askIfAttended(""))
 	if result.err != nil {
-		return adviseOnKey(result.err, plan, c.server)
+		return adviseOnKey(result.err, p, c.server)
 	}
 	for _, host := range result.blockedHosts {
 		c.out.Line(view.Alert, "The sandbox blocked a host. If you trust it, add: --allow-host %s", view.Shell(host))
 	}
-	if key := plan.get("harness.model.apiKeyEnv"); key != "" && strings.Contains(result.end.GetError(), key) {
-		return adviseOnKey(fmt.Errorf("the server has no usable %s", key), plan, c.server)
+	if key := p.Harness.Model.APIKeyEnv; key != "" && strings.Contains(result.end.GetError(), key) {
+		return adviseOnKey(fmt.Errorf("the server has no usable %s", key), p, c.server)
 	}
 	if result.end.GetStatus() != runtimev1.TurnStatus_TURN_STATUS_FAILED {
 		c.out.Say(view.Dim, "To go on with this conversation, add: --session %s", view.Shell(request.GetSession()))
@@ -152,8 +145,8 @@ func (c *call) runTurn(ctx context.Context, plan *planText, session, prompt stri
 }
 
 // adviseOnKey adds the way out to an error that names the plan's key.
-func adviseOnKey(err error, plan *planText, server target.Target) error {
-	key := plan.get("harness.model.apiKeyEnv")
+func adviseOnKey(err error, p *plan.Plan, server target.Target) error {
+	key := p.Harness.Model.APIKeyEnv
 	if key == "" || !strings.Contains(err.Error(), key) {
 		return err
 	}
