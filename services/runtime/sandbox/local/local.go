@@ -28,6 +28,9 @@ func Main() {
 	hidePasswords()
 }
 
+// CanConfine says why this system cannot confine an agent, if it cannot.
+func CanConfine() error { return launcher.CanConfine() }
+
 type box struct {
 	places
 	layout     sandbox.Layout
