@@ -1,0 +1,35 @@
+# build and test need only Go. generate needs buf too, and lint needs buf, golangci-lint and shellcheck.
+# `.ci/run install` puts pinned versions of those, and of the programs that some tests use, in .tools/bin.
+TOOLS ?= $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+MODULES = $(shell go list -m -f '{{.Dir}}')
+
+.PHONY: build test generate generators check-generated check-tidy lint
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/reins
+
+# For example: GOFLAGS=-race make test
+test:
+	go test work
+
+generate: generators
+	buf format --write
+	buf generate
+
+generators:
+	GOWORK=off GOBIN="$(TOOLS)/bin" go -C tools install tool
+
+check-generated: generators
+	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && diff -r "$$fresh/gen" gen
+
+check-tidy:
+	for module in $(MODULES) tools; do GOWORK=off go -C "$$module" mod tidy -diff || exit; done
+
+lint:
+	buf lint
+	buf format --diff --exit-code
+	golangci-lint run $(addsuffix /...,$(MODULES))
+	go vet work
+	shellcheck .ci/run $$(git ls-files '*.sh')
