@@ -1,10 +1,9 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -15,22 +14,53 @@ import (
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/limits"
 )
 
 // Forward returns a grpc.UnknownServiceHandler that passes calls of the three public services on to conn, which
 // routes by service name and must add no credential of its own. The services check the caller's token.
 func Forward(conn grpc.ClientConnInterface) grpc.StreamHandler {
-	public := []string{
-		runtimev1.RuntimeService_ServiceDesc.ServiceName,
-		supervisev1.SuperviseService_ServiceDesc.ServiceName,
-		auditv1.AuditService_ServiceDesc.ServiceName,
+	handlers := map[string]grpc.StreamHandler{}
+	for _, service := range []*grpc.ServiceDesc{
+		&runtimev1.RuntimeService_ServiceDesc, &supervisev1.SuperviseService_ServiceDesc, &auditv1.AuditService_ServiceDesc,
+	} {
+		prefix := "/" + service.ServiceName + "/"
+		for _, method := range service.Methods {
+			handlers[prefix+method.MethodName] = forwardUnary(conn, prefix+method.MethodName, method.Handler)
+		}
+		for _, method := range service.Streams {
+			handlers[prefix+method.StreamName] = func(_ any, caller grpc.ServerStream) error {
+				return forward(conn, prefix+method.StreamName, caller)
+			}
+		}
 	}
 	return func(_ any, caller grpc.ServerStream) error {
 		method, _ := grpc.MethodFromServerStream(caller)
-		if parts := strings.Split(method, "/"); len(parts) != 3 || !slices.Contains(public, parts[1]) {
+		if handlers[method] == nil {
 			return status.Errorf(codes.Unimplemented, "there is no RPC %s", quotable(method))
 		}
-		return hideAddresses(forward(conn, method, caller))
+		return hideAddresses(handlers[method](nil, caller))
+	}
+}
+
+// forwardUnary lets the generated handler read the request, so that conn can fit a deadline to its wait and move a
+// read to another replica.
+func forwardUnary(conn grpc.ClientConnInterface, method string, read grpc.MethodHandler) grpc.StreamHandler {
+	return func(_ any, caller grpc.ServerStream) error {
+		_, err := read(nil, caller.Context(), caller.RecvMsg, func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+			incoming, _ := metadata.FromIncomingContext(ctx)
+			var header, trailer metadata.MD
+			reply := &emptypb.Empty{}
+			err := conn.Invoke(metadata.NewOutgoingContext(ctx, incoming), method, request, reply,
+				grpc.Header(&header), grpc.Trailer(&trailer), grpc.MaxCallRecvMsgSize(limits.Reply))
+			_ = caller.SetHeader(header) // It fails only for a caller that has left.
+			caller.SetTrailer(trailer)
+			if err != nil {
+				return nil, err
+			}
+			return nil, caller.SendMsg(reply)
+		})
+		return err
 	}
 }
 
