@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/restjson"
+	"github.com/reins-dev/reins/internal/restjson/shape"
 )
 
 // term is something that entries are found by. Its field is a letter of the stored index.
@@ -32,36 +33,32 @@ const (
 func (t term) key() []byte { return append([]byte{t.field}, t.value...) }
 
 func termsOf(entry *auditv1.Entry) [6]term {
-	kind := entry.ProtoReflect().WhichOneof(kinds())
-	name, family := kindNames(kind)
+	var kind string
+	reflected := entry.ProtoReflect()
+	form := restjson.Shape(reflected.Descriptor())
+	set := reflected.WhichOneof(form.Oneof)
+	for _, variant := range form.Variants {
+		if variant.Desc == set {
+			kind = variant.Name
+		}
+	}
 	return [...]term{
 		{byPending, entry.GetPendingId()}, {bySession, entry.GetSession()}, {byActor, entry.GetActor()},
-		{byAgent, entry.GetAgent()}, {byKind, name}, {byKind, family},
+		{byAgent, entry.GetAgent()}, {byKind, kind}, {byKind, family(kind)},
 	}
 }
 
-func kinds() protoreflect.OneofDescriptor {
-	return (*auditv1.Entry)(nil).ProtoReflect().Descriptor().Oneofs().ByName("kind")
-}
-
-func kindNames(kind protoreflect.FieldDescriptor) (name, family string) {
-	if kind == nil {
-		return "", ""
-	}
-	family, event, _ := strings.Cut(string(kind.Name()), "_")
-	return family + "." + event, family
+func family(kind string) string {
+	name, _, _ := strings.Cut(kind, ".")
+	return name
 }
 
 func checkKind(wanted string) error {
-	var names []string
-	for i, fields := 0, kinds().Fields(); i < fields.Len(); i++ {
-		name, family := kindNames(fields.Get(i))
-		if wanted == "" || wanted == name || wanted == family {
-			return nil
-		}
-		names = append(names, name)
+	kinds := shape.Names(restjson.Shape((*auditv1.Entry)(nil).ProtoReflect().Descriptor()).Variants)
+	if wanted == "" || slices.ContainsFunc(kinds, func(kind string) bool { return wanted == kind || wanted == family(kind) }) {
+		return nil
 	}
-	return fault.Field("kind", "must be one of these, or its part before the dot: %s", strings.Join(names, ", "))
+	return fault.Field("kind", "must be one of these, or its part before the dot: %s", strings.Join(kinds, ", "))
 }
 
 // filtered is what the two RPCs' requests share.

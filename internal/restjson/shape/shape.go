@@ -124,10 +124,7 @@ func (b builder) message(desc protoreflect.MessageDescriptor) *Message {
 			message.Fields = append(message.Fields, field)
 			continue
 		}
-		field.Name = string(field.Desc.Name())
-		if oneof.Name() == "change" {
-			field.Name = strings.Replace(field.Name, "_", ".", 1)
-		}
+		field.Name = strings.Replace(string(field.Desc.Name()), "_", ".", 1)
 		message.Oneof, message.Variants = oneof, append(message.Variants, field)
 	}
 	return message
