@@ -41,14 +41,10 @@ func (p *Projector) monitor(ctx context.Context) {
 		}
 		failing = err != nil
 
-		interval := checkEvery
 		p.mu.Lock()
 		if !failing {
 			p.deaf = p.deaf || !p.heard && previous > 0 && head > previous
 			p.heard, previous = false, head
-			if p.deaf {
-				interval = deafCheckEvery
-			}
 		}
 		watched := p.watchers > 0
 		p.mu.Unlock()
@@ -59,8 +55,17 @@ func (p *Projector) monitor(ctx context.Context) {
 		if !failing && at.position < head {
 			p.news.raise()
 		}
-		pause(ctx, interval, nil)
+		pause(ctx, p.interval(), nil)
 	}
+}
+
+func (p *Projector) interval() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.deaf && p.journal != "" {
+		return deafCheckEvery
+	}
+	return checkEvery
 }
 
 // check compares the tables with the runtime's journal. After any failure the bus is ignored until a check has
