@@ -2,7 +2,7 @@
 //
 // Keys are lowerCamel. A string field x_json holds the raw value of x. Enums are lower case, without their prefix.
 // What is empty is left out, except numbers, plain bools, and strings and lists whose comment starts with "Required.".
-// A oneof named kind or change is flattened beside a "kind" tag.
+// A oneof named kind or change is flattened beside a "kind" tag: the field's name, with a dot for its first underscore.
 package restjson
 
 import (

@@ -134,7 +134,7 @@ func (f *fixture) open(path string, headers ...string) (http.Header, io.ReadClos
 	server := httptest.NewServer(f.handler)
 	r := request("GET "+server.URL+path, "", headers...)
 	r.RequestURI, r.Body = "", nil
-	response, err := server.Client().Do(r) //nolint:bodyclose // The cleanup does.
+	response, err := server.Client().Do(r)
 	require.NoError(f, err)
 	f.Cleanup(func() { response.Body.Close(); server.Close() })
 	require.Equal(f, http.StatusOK, response.StatusCode)
