@@ -55,7 +55,8 @@ func quotable(text string) string { return fmt.Sprintf("%.200s", strings.ToValid
 
 // refuse fails a call that no service has seen. A bad token still comes before any other fault.
 func (g *gateway) refuse(w http.ResponseWriter, r *http.Request, caller metadata.MD, err error) {
-	ctx := metadata.NewOutgoingContext(r.Context(), caller)
+	ctx, cancel := context.WithTimeout(metadata.NewOutgoingContext(r.Context(), caller), briefly)
+	defer cancel()
 	if _, check := runtimev1.NewRuntimeServiceClient(g.Conn).GetIdentity(ctx, &runtimev1.GetIdentityRequest{}); fault.Is(check, fault.Unauthorized) {
 		w.Header().Del("Allow")
 		err = check

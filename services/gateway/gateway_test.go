@@ -1,9 +1,12 @@
 package gateway_test
 
 import (
+	"bufio"
 	"errors"
 	"maps"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
@@ -153,6 +156,20 @@ func TestRefusalsReachNoService(t *testing.T) {
 	chunked.ContentLength = -1
 	assert.Equal(t, http.StatusRequestEntityTooLarge, f.serve(chunked).status)
 	assert.Empty(t, f.calls)
+}
+
+func TestAClientThatSendsBeforeItReadsHearsThatItsBodyIsTooLarge(t *testing.T) {
+	server := httptest.NewServer(start(t, replyWith(&emptypb.Empty{})).handler)
+	defer server.Close()
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+	r := request("POST /v1/asks", strings.Repeat(" ", 4*limits.Request))
+	require.NoError(t, r.Write(conn))
+	response, err := http.ReadResponse(bufio.NewReader(conn), r)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusRequestEntityTooLarge, response.StatusCode)
 }
 
 func TestServiceErrorsKeepTheirMeaning(t *testing.T) {

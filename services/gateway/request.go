@@ -24,8 +24,12 @@ import (
 	"github.com/reins-dev/reins/services/gateway/routes"
 )
 
-// patience is how long a client may take to send its body, or to take a piece of a stream.
-const patience = time.Minute
+const (
+	// patience is how long a client may take to send its body, or to take a piece of a stream.
+	patience = time.Minute
+	// briefly bounds each step spent on a request that is already refused.
+	briefly = 3 * time.Second
+)
 
 type endpoint struct {
 	routes.Route
@@ -140,8 +144,8 @@ func (c *call) readBody(w http.ResponseWriter, r *http.Request) (err error) {
 	if r.ContentLength == 0 {
 		return nil
 	}
+	control := http.NewResponseController(w)
 	if r.ContentLength <= limits.Request {
-		control := http.NewResponseController(w)
 		_ = control.SetReadDeadline(time.Now().Add(patience))
 		if c.body, err = io.ReadAll(io.LimitReader(r.Body, limits.Request+1)); err != nil {
 			return fault.Field("body", "was cut short")
@@ -150,6 +154,11 @@ func (c *call) readBody(w http.ResponseWriter, r *http.Request) (err error) {
 	}
 	switch {
 	case r.ContentLength > limits.Request || len(c.body) > limits.Request:
+		// Many clients read no reply until they have sent everything, and would see only a broken pipe.
+		if r.Header.Get("Expect") == "" {
+			_ = control.SetReadDeadline(time.Now().Add(briefly))
+			_, _ = io.Copy(io.Discard, r.Body)
+		}
 		return fault.New(fault.TooLarge, "body: is over the limit of %d bytes", limits.Request)
 	case c.Body == nil && c.Text == nil && len(c.body) > 0:
 		return fault.Field("body", "%s %s takes none", c.Method, c.Path)
