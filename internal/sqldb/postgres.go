@@ -52,7 +52,7 @@ func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 	}
 	db := &postgresDB{pool: pool, schema: name}
 	err = db.transact(ctx, func(tx *postgresTx) error {
-		tx.Exec(`SELECT pg_advisory_xact_lock(hashtext($1))`, name)
+		tx.Serialize()
 		// CREATE SCHEMA IF NOT EXISTS needs a right that a role which only owns its schema lacks.
 		exists, err := One(ctx, tx, []any{new(int)}, `SELECT 1 FROM pg_namespace WHERE nspname = $1`, name)
 		if err != nil {
@@ -159,6 +159,14 @@ type postgresTx struct {
 }
 
 func (tx *postgresTx) Exec(statement string, args ...any) { tx.queued.Queue(statement, args...) }
+
+func (tx *postgresTx) Later(each func(Scan) error, query string, args ...any) {
+	tx.queued.Queue(query, args...).Query(func(result pgx.Rows) error { return visit(result, each) })
+}
+
+func (tx *postgresTx) Serialize() {
+	tx.Exec(`SELECT pg_advisory_xact_lock(hashtext(current_setting('search_path')))`)
+}
 
 func (tx *postgresTx) Query(_ context.Context, each func(Scan) error, query string, args ...any) error {
 	var visitErr error

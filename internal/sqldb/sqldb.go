@@ -25,6 +25,10 @@ type Tx interface {
 	// Exec may put the statement off until the next Query or the commit, to save a round trip.
 	// If it fails, so does that Query or the commit.
 	Exec(statement string, args ...any)
+	// Later is a Query that may be put off as Exec is.
+	Later(each func(Scan) error, query string, args ...any)
+	// Serialize waits for, and then excludes until this one ends, every other transaction that calls it.
+	Serialize()
 }
 
 // DB is one service's database. A failure of the database is a fault.Unavailable.
@@ -32,7 +36,7 @@ type DB interface {
 	// Reader sees every transaction that has committed.
 	Reader
 	// Write commits what fn does, unless fn fails. After an error from the database the outcome is unknown.
-	// Writers on different replicas take turns only if they begin by updating the same row.
+	// Writers on different replicas take turns only if they begin by Serialize, or by updating the same row.
 	Write(ctx context.Context, fn func(Tx) error) error
 	// Shared reports whether other processes write to it too.
 	Shared() bool

@@ -107,6 +107,15 @@ func (tx *sqliteTx) Exec(statement string, args ...any) {
 	}
 }
 
+func (tx *sqliteTx) Later(each func(Scan) error, query string, args ...any) {
+	if tx.err == nil {
+		tx.err = tx.pool.query(each, query, args)
+	}
+}
+
+// Serialize has nothing to do, since SQLite has one writer at a time.
+func (*sqliteTx) Serialize() {}
+
 func (tx *sqliteTx) Query(_ context.Context, each func(Scan) error, query string, args ...any) error {
 	if tx.err != nil {
 		return tx.err

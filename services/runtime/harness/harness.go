@@ -32,6 +32,9 @@ type Turn interface {
 	// Reply records a model message, gates its calls, and returns their steps in order. A call identical to
 	// an approved step left from an earlier Run is given that step: the approval is a one-use grant.
 	Reply(ctx context.Context, text string, calls ...Call) ([]Step, error)
+	// Conclude records the model's last message and completes the turn in one write, unless notes are
+	// undelivered. It is optional: Run returns nil next either way.
+	Conclude(ctx context.Context, text string) error
 	// Await blocks until the step is no longer StepPending. It is for harnesses that must keep a process
 	// alive meanwhile; the engine ends ctx after a long wait, and calls Run again after the decision.
 	Await(ctx context.Context, stepID string) (Step, error)

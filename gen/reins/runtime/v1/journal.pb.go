@@ -1620,7 +1620,9 @@ type Resolved struct {
 	// How many turns were held behind it.
 	Queued uint32 `protobuf:"varint,4,opt,name=queued,proto3" json:"queued,omitempty"`
 	// The fingerprint that is allowed from now on, after an approval for the session.
-	Grant         []byte `protobuf:"bytes,5,opt,name=grant,proto3" json:"grant,omitempty"`
+	Grant []byte `protobuf:"bytes,5,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The step that waited on it.
+	StepId        string `protobuf:"bytes,6,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1688,6 +1690,13 @@ func (x *Resolved) GetGrant() []byte {
 		return x.Grant
 	}
 	return nil
+}
+
+func (x *Resolved) GetStepId() string {
+	if x != nil {
+		return x.StepId
+	}
+	return ""
 }
 
 // A tool is about to run. Read-only tools run without it.
@@ -2391,7 +2400,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\fQueueChanged\x12\x1f\n" +
 	"\vpending_ids\x18\x01 \x03(\tR\n" +
 	"pendingIds\x12\x16\n" +
-	"\x06queued\x18\x02 \x01(\rR\x06queued\"\xb0\x01\n" +
+	"\x06queued\x18\x02 \x01(\rR\x06queued\"\xc9\x01\n" +
 	"\bResolved\x12\x1d\n" +
 	"\n" +
 	"pending_id\x18\x01 \x01(\tR\tpendingId\x12\x17\n" +
@@ -2400,7 +2409,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"resolution\x18\x03 \x01(\v2\x1e.reins.supervise.v1.ResolutionR\n" +
 	"resolution\x12\x16\n" +
 	"\x06queued\x18\x04 \x01(\rR\x06queued\x12\x14\n" +
-	"\x05grant\x18\x05 \x01(\fR\x05grant\"\xcb\x01\n" +
+	"\x05grant\x18\x05 \x01(\fR\x05grant\x12\x17\n" +
+	"\astep_id\x18\x06 \x01(\tR\x06stepId\"\xcb\x01\n" +
 	"\tStepBegun\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\tR\x06stepId\x12\x1d\n" +

@@ -1,0 +1,165 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/services/runtime/internal/journal"
+	"github.com/reins-dev/reins/services/runtime/internal/session"
+)
+
+var eventFamilies = []string{"session", "turn", "request", "sandbox"}
+
+// eventCursor is a position, and how many of that entry's events have been passed.
+type eventCursor struct {
+	position int64
+	passed   int
+}
+
+func parseEventCursor(text string, head int64) (eventCursor, error) {
+	if text == "" {
+		return eventCursor{head, math.MaxInt}, nil
+	}
+	positionText, passedText, _ := strings.Cut(text, ".")
+	position, positionErr := strconv.ParseUint(positionText, 10, 63)
+	passed, passedErr := strconv.ParseUint(cmp.Or(passedText, strconv.Itoa(math.MaxInt32)), 10, 31)
+	if positionErr != nil || passedErr != nil || int64(position) > head {
+		return eventCursor{}, fault.Field("cursor", "is not one that this stream gave")
+	}
+	return eventCursor{int64(position), int(passed)}, nil
+}
+
+// WatchAgent implements RuntimeService. It reads from the store at the reader's pace, so a slow one costs no memory.
+func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.ServerStreamingServer[runtimev1.WatchAgentResponse]) error {
+	ctx := stream.Context()
+	key, err := agentKey(ctx, request)
+	key.Session = request.Session
+	if err := cmp.Or(err, limits.OptionalName("session", key.Session), checkFamilies(request.Kinds)); err != nil {
+		return err
+	}
+	watch := s.journal.Watch(key)
+	defer watch.Close()
+	head, err := s.journal.Head(ctx)
+	if err != nil {
+		return err
+	}
+	from, err := parseEventCursor(request.Cursor, head)
+	if err != nil {
+		return err
+	}
+	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cmp.Or(request.Cursor, strconv.FormatInt(head, 10)))); err != nil {
+		return err
+	}
+	for position := from.position - 1; ; {
+		changed := watch.Changed()
+		entries, err := s.entriesAfter(ctx, key, position)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if position = entry.Position; entry.Tenant != key.Tenant || entry.Agent != key.Agent {
+				continue
+			}
+			for i, event := range agentEvents(entry) {
+				if position == from.position && i < from.passed || !inFamilies(event, request.Kinds) {
+					continue
+				}
+				event.Cursor, event.At, event.Session = fmt.Sprintf("%d.%d", position, i+1), entry.At, entry.Session
+				if err := stream.Send(&runtimev1.WatchAgentResponse{Event: event}); err != nil {
+					return err
+				}
+			}
+		}
+		if len(entries) == 0 {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-changed:
+			}
+		}
+	}
+}
+
+func (s *Service) entriesAfter(ctx context.Context, key journal.Key, position int64) ([]*runtimev1.Entry, error) {
+	if key.Session == "" {
+		return s.journal.After(ctx, position)
+	}
+	state, err := s.journal.Session(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return s.journal.SessionAfter(ctx, state, position)
+}
+
+func checkFamilies(families []string) error {
+	for _, family := range families {
+		if !slices.Contains(eventFamilies, family) {
+			return fault.Field("kinds", "%q is not one of %s", family, strings.Join(eventFamilies, ", "))
+		}
+	}
+	return nil
+}
+
+func inFamilies(event *runtimev1.AgentEvent, families []string) bool {
+	message := event.ProtoReflect()
+	family, _, _ := strings.Cut(string(message.WhichOneof(message.Descriptor().Oneofs().ByName("change")).Name()), "_")
+	return len(families) == 0 || slices.Contains(families, family)
+}
+
+// agentEvents gives the public form of an entry. Cursors count its results, so their order is a stored format.
+func agentEvents(entry *runtimev1.Entry) []*runtimev1.AgentEvent {
+	var events []*runtimev1.AgentEvent
+	add := func(turnID string) *runtimev1.AgentEvent {
+		events = append(events, &runtimev1.AgentEvent{TurnId: turnID})
+		return events[len(events)-1]
+	}
+	for _, event := range entry.Events {
+		switch e := event.Kind.(type) {
+		case *runtimev1.Event_TurnSubmitted:
+			turn := e.TurnSubmitted
+			add(turn.TurnId).Change = &runtimev1.AgentEvent_TurnSubmitted{TurnSubmitted: &runtimev1.Words{Text: turn.Text, By: cmp.Or(turn.By, turn.Principal)}}
+		case *runtimev1.Event_TurnStarted:
+			add(e.TurnStarted.TurnId).Change = &runtimev1.AgentEvent_TurnStarted{TurnStarted: &runtimev1.Mark{}}
+		case *runtimev1.Event_ModelReplied:
+			reply := e.ModelReplied
+			if reply.Text != "" {
+				add(reply.TurnId).Change = &runtimev1.AgentEvent_TurnMessage{TurnMessage: &runtimev1.Words{Text: reply.Text}}
+			}
+			for _, call := range reply.Calls {
+				add(reply.TurnId).Change = &runtimev1.AgentEvent_TurnCall{TurnCall: &supervisev1.Action{Tool: call.Tool, InputJson: call.InputJson, CallId: call.StepId}}
+			}
+		case *runtimev1.Event_Steered:
+			add(e.Steered.TurnId).Change = &runtimev1.AgentEvent_TurnSteered{TurnSteered: &runtimev1.Words{Text: e.Steered.Text, By: e.Steered.By}}
+		case *runtimev1.Event_StepFinished:
+			step := e.StepFinished
+			add(step.TurnId).Change = &runtimev1.AgentEvent_TurnResult{TurnResult: &runtimev1.StepResult{
+				CallId: step.StepId, Tool: step.Tool, Status: session.StatusOf(step), ResultJson: step.ResultJson,
+			}}
+		case *runtimev1.Event_TurnEnded:
+			add(e.TurnEnded.TurnId).Change = &runtimev1.AgentEvent_TurnEnded{TurnEnded: &runtimev1.TurnEnd{Status: e.TurnEnded.Status, Error: e.TurnEnded.Error}}
+		case *runtimev1.Event_Parked:
+			add(e.Parked.Pending.TurnId).Change = &runtimev1.AgentEvent_RequestCreated{RequestCreated: &supervisev1.PendingCreated{Pending: e.Parked.Pending}}
+		case *runtimev1.Event_Resolved:
+			add(e.Resolved.TurnId).Change = &runtimev1.AgentEvent_RequestResolved{RequestResolved: &supervisev1.PendingResolved{
+				PendingId: e.Resolved.PendingId, Resolution: e.Resolved.Resolution,
+			}}
+		case *runtimev1.Event_SessionReset:
+			add("").Change = &runtimev1.AgentEvent_SessionReset{SessionReset: &runtimev1.Mark{}}
+		case *runtimev1.Event_Noticed:
+			add(e.Noticed.TurnId).Change = &runtimev1.AgentEvent_SandboxNotice{SandboxNotice: e.Noticed.Notice}
+		}
+	}
+	return events
+}

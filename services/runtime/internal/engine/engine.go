@@ -1,0 +1,181 @@
+// Package engine runs turns: it gives each runnable turn that this replica owns to its harness, and gates and
+// records all that the harness does. A turn that is parked has nothing here.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/bus"
+	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/services/runtime/internal/journal"
+	"github.com/reins-dev/reins/services/runtime/plan"
+)
+
+// Config is what an engine needs.
+type Config struct {
+	Store sqldb.Location
+	Dir   datadir.Dir
+	Bus   bus.Bus
+	// Replica is this process's id, which goes with the folder Dir.
+	Replica string
+	// Tenants says what each tenant but the default one may use.
+	Tenants map[string]plan.Grants
+	// Hidden lists what no agent may read.
+	Hidden []string
+	// SleepAfter is how long a parked turn keeps its harness's process.
+	SleepAfter time.Duration
+	// DrainFor is how long running tools get to finish when the replica stops.
+	DrainFor time.Duration
+	Log      *slog.Logger
+}
+
+// Engine is one replica's runner of turns.
+type Engine struct {
+	Config
+	Journal *journal.Journal
+
+	tracer    trace.Tracer
+	plans     *lru.Cache[int64, *plan.Plan]
+	instances instances
+	alive     atomic.Pointer[map[string]bool]
+
+	// draining ends when the replica begins to stop, and working when running tools have had their time.
+	draining, working context.Context
+	drain, halt       context.CancelFunc
+
+	mu      sync.Mutex
+	started bool
+	drivers map[journal.Key]*driver
+	running sync.WaitGroup
+}
+
+// driver is the one goroutine that runs a session's turns on this replica, while it has any to run.
+type driver struct {
+	watch *journal.Watch
+	woken bool
+}
+
+// Open opens the journal. No turn runs before Run.
+func Open(ctx context.Context, config Config) (*Engine, error) {
+	e := &Engine{Config: config, tracer: otel.Tracer("reins/runtime"), drivers: map[journal.Key]*driver{}}
+	e.plans, _ = lru.New[int64, *plan.Plan](2048)
+	e.instances.open = map[instanceKey]*instance{}
+	e.draining, e.drain = context.WithCancel(context.Background())
+	e.working, e.halt = context.WithCancel(context.Background())
+	var err error
+	e.Journal, err = journal.Open(ctx, journal.Config{Store: config.Store, Bus: config.Bus, Replica: config.Replica, Observe: e.observe, Log: config.Log})
+	return e, err
+}
+
+// Run recovers the turns that were running and runs new ones until ctx ends. It then hands them over.
+func (e *Engine) Run(ctx context.Context) error {
+	e.mu.Lock()
+	e.started = true
+	e.mu.Unlock()
+	// The lease outlasts ctx, since a tool that is finishing still needs its turn.
+	leasing, release := context.WithCancel(context.WithoutCancel(ctx))
+	defer release()
+	var duties sync.WaitGroup
+	duties.Go(func() { e.keepLease(leasing) })
+	duties.Go(func() { e.removeOrphans(ctx) })
+	err := e.retry(ctx, func() error { return e.sweep(ctx, nil) })
+	if err == nil {
+		<-ctx.Done()
+	}
+
+	e.mu.Lock()
+	e.started = false
+	e.mu.Unlock()
+	e.drain()
+	deadline := time.AfterFunc(e.DrainFor, e.halt)
+	defer deadline.Stop()
+	e.running.Wait()
+	release()
+	duties.Wait()
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// Close ends every agent's processes and closes the journal.
+func (e *Engine) Close() error {
+	e.drain()
+	e.halt()
+	e.instances.closeWhere(func(instanceKey, *instance) bool { return true })
+	return e.Journal.Close()
+}
+
+func (e *Engine) observe(entry *runtimev1.Entry, session *runtimev1.SessionState) {
+	if entry.Owner == e.Replica {
+		e.wake(journal.KeyOf(entry), entry.Position, session)
+	}
+	if stopped := journal.First(entry, (*runtimev1.Event).GetAgentStopped); stopped != nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.started {
+			e.running.Go(func() { e.removeInstance(stopped.Instance) })
+		}
+	}
+}
+
+// wake makes sure that a driver looks at a session as it is at a position or later.
+func (e *Engine) wake(key journal.Key, position int64, session *runtimev1.SessionState) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.started {
+		return // Run's first sweep finds the session.
+	}
+	d, driven := e.drivers[key]
+	if !driven {
+		d = &driver{watch: e.Journal.Watch(key)}
+		e.drivers[key] = d
+	}
+	d.watch.Offer(position, session)
+	d.woken = true
+	if !driven {
+		e.running.Go(func() { e.drive(key, d) })
+	}
+}
+
+func (e *Engine) drive(key journal.Key, d *driver) {
+	defer d.watch.Close()
+	for e.stillWanted(key, d) {
+		for e.draining.Err() == nil {
+			session, err := d.watch.Session(e.draining)
+			if err == nil && journal.Owner(session) != e.Replica {
+				break
+			}
+			if err == nil {
+				err = e.runTurn(key, d.watch, session)
+			}
+			if err != nil && e.draining.Err() == nil {
+				e.Log.Warn("a turn is held up and will be tried again", "agent", key.Agent, "session", key.Session, "error", err)
+				pause(e.draining, time.Second)
+			}
+		}
+	}
+}
+
+// stillWanted ends a driver unless it was woken since it last looked.
+func (e *Engine) stillWanted(key journal.Key, d *driver) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	wanted := d.woken
+	d.woken = false
+	if !wanted {
+		delete(e.drivers, key)
+	}
+	return wanted
+}

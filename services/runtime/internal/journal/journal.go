@@ -1,0 +1,127 @@
+// Package journal stores the runtime's truth: one dense sequence of entries, and the state derived from it.
+// Every change is a command that runs inside the one writer, so races are settled in one place.
+package journal
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"log/slog"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/bus"
+	"github.com/reins-dev/reins/internal/ids"
+	"github.com/reins-dev/reins/internal/sqldb"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Schema describes the runtime's database.
+func Schema() sqldb.Schema { return sqldb.Schema{Service: "runtime", Migrations: migrations} }
+
+// Key names a session. Without a Session it names an agent, and without an Agent a tenant.
+type Key struct{ Tenant, Agent, Session string }
+
+// KeyOf returns what an entry is about.
+func KeyOf(entry *runtimev1.Entry) Key {
+	return Key{entry.GetTenant(), entry.GetAgent(), entry.GetSession()}
+}
+
+// OfAgent returns the key of a session's agent.
+func (k Key) OfAgent() Key { return Key{Tenant: k.Tenant, Agent: k.Agent} }
+
+// Config is what a journal needs.
+type Config struct {
+	Store sqldb.Location
+	Bus   bus.Bus
+	// Replica is this process's id. Turns that a command makes runnable are assigned to it where they can be.
+	Replica string
+	// Observe is told of every entry, from any replica, at least once. The session's state comes with it when
+	// it is at hand. Observe must not block.
+	Observe func(*runtimev1.Entry, *runtimev1.SessionState)
+	Log     *slog.Logger
+}
+
+const cachedStates = 4096
+
+// Journal is safe for concurrent use. What it returns is shared, and must not be changed.
+type Journal struct {
+	Config
+	db sqldb.DB
+	id string
+
+	queue      chan *write
+	commitTime metric.Float64Histogram
+	recent     recentEntries
+	topics     topics
+	// These stay empty when other replicas write too.
+	sessions *lru.Cache[Key, *runtimev1.SessionState]
+	agents   *lru.Cache[Key, *runtimev1.AgentState]
+
+	closed  <-chan struct{}
+	close   context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Open opens the journal and starts its writer.
+func Open(ctx context.Context, config Config) (*Journal, error) {
+	db, err := sqldb.Open(ctx, config.Store, Schema())
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{Config: config, db: db, queue: make(chan *write, maxBatch)}
+	j.sessions, _ = lru.New[Key, *runtimev1.SessionState](cachedStates)
+	j.agents, _ = lru.New[Key, *runtimev1.AgentState](cachedStates)
+	j.commitTime, _ = otel.Meter("reins/runtime").Float64Histogram("reins.journal.commit.duration",
+		metric.WithUnit("s"), metric.WithDescription("How long one group commit of the journal takes."),
+		metric.WithExplicitBucketBoundaries(.0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5))
+	var head int64
+	err = db.Write(ctx, func(tx sqldb.Tx) (err error) {
+		head, err = j.identify(ctx, tx)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	j.closed, j.close = life.Done(), stop
+	j.running.Go(func() { j.writeBatches(life) })
+	j.running.Go(func() { j.pruneAnswers(life) })
+	if db.Shared() {
+		messages := j.Bus.Subscribe(life, bus.JournalTopic)
+		j.running.Go(func() { j.follow(life, messages, head) })
+	}
+	return j, nil
+}
+
+func (j *Journal) identify(ctx context.Context, tx sqldb.Tx) (head int64, err error) {
+	tx.Serialize()
+	found, err := sqldb.One(ctx, tx, []any{&j.id}, `SELECT id FROM identity`)
+	if err != nil {
+		return 0, err
+	}
+	if !found {
+		j.id = ids.New("j")
+		tx.Exec(`INSERT INTO identity VALUES ($1)`, j.id)
+	}
+	return readHead(ctx, tx)
+}
+
+// ID tells this journal from any other.
+func (j *Journal) ID() string { return j.id }
+
+// Shared reports whether other replicas write to the journal too.
+func (j *Journal) Shared() bool { return j.db.Shared() }
+
+// Close fails the appends that still wait.
+func (j *Journal) Close() error {
+	j.close()
+	j.running.Wait()
+	return j.db.Close()
+}
