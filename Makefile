@@ -33,3 +33,7 @@ lint:
 	golangci-lint run $(addsuffix /...,$(MODULES))
 	go vet work
 	shellcheck .ci/run $$(git ls-files '*.sh')
+
+.PHONY: cluster
+cluster:
+	go run ./internal/testenv/deployment/cluster

@@ -37,7 +37,7 @@ that "reins login" saved, else the local data folder (REINS_DATA).`,
 	}
 	section("Work", runCommand(), gateCommand(), inboxCommand())
 	section("Agents", agentCommand(), sessionCommand(), turnCommand())
-	section("Server", loginCommand(), logoutCommand(), whoamiCommand(), tokenCommand(), auditCommand(), replicaCommand())
+	section("Server", serveCommand(), loginCommand(), logoutCommand(), whoamiCommand(), tokenCommand(), auditCommand(), replicaCommand())
 	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misused(cmd, "%v", err) })
 	return root

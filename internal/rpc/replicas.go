@@ -129,7 +129,9 @@ func (r *Replicas) hideTransport(err error) error {
 	return err
 }
 
-func (r *Replicas) unavailable(cause error) error { return fault.Retry("the "+r.role+" service", cause) }
+func (r *Replicas) unavailable(cause error) error {
+	return fault.Retry("the "+r.role+" service", cause)
+}
 
 // Close ends every call.
 func (r *Replicas) Close() error { return r.conn.Close() }

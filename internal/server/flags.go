@@ -1,0 +1,48 @@
+package server
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// Flags adds the flags that set the config.
+func (c *Config) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Data, "data", "", "the runtime's data `DIR` (default ~/.local/share/reins)")
+	flags.StringVar(&c.HTTP, "http", DefaultHTTP, "`ADDR` for REST and the probes")
+	flags.StringVar(&c.GRPC, "grpc", DefaultGRPC, "`ADDR` for gRPC")
+	flags.StringVar(&c.File, "config", "", "YAML `FILE` that says what each tenant's plans may use")
+	flags.StringVar(&c.Postgres, "postgres", "", "`URL` of PostgreSQL, to use in place of SQLite")
+	flags.StringVar(&c.Redis, "redis", "", "`URL` of Redis or its Sentinels, to carry events between processes")
+	flags.StringVar(&c.RedisCA, "redis-ca", "", "PEM `FILE` of the authorities that vouch for Redis (default the system's)")
+	flags.StringVar(&c.RuntimeAddr, "runtime-addr", "", "comma-separated `ADDRS` of the runtime's replicas, when it runs elsewhere")
+	flags.StringVar(&c.SuperviseAddr, "supervise-addr", "", "comma-separated `ADDRS` of supervise's replicas, when it runs elsewhere")
+	flags.StringVar(&c.AuditAddr, "audit-addr", "", "comma-separated `ADDRS` of audit's replicas, when it runs elsewhere")
+	flags.StringVar(&c.TLSCert, "tls-cert", "", "PEM `FILE` of the certificate to serve with, and to show to other roles")
+	flags.StringVar(&c.TLSKey, "tls-key", "", "PEM `FILE` of that certificate's key")
+	flags.StringVar(&c.TLSCA, "tls-ca", "", "PEM `FILE` of the authorities that vouch for other roles (default the system's)")
+	flags.StringVar(&c.TLSClientCA, "tls-client-ca", "", "PEM `FILE` of authorities; callers must show a certificate from one")
+}
+
+// Variable returns the environment variable of a setting.
+func Variable(flag string) string {
+	return "REINS_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// ReadEnvironment sets each flag that was not given from its variable, and reads the secrets. These have no flags,
+// since every user of a machine can see a command line.
+func (c *Config) ReadEnvironment(flags *pflag.FlagSet) (err error) {
+	c.AdminToken = os.Getenv(Variable("admin-token"))
+	c.SuperviseSecret = os.Getenv(Variable("supervise-secret"))
+	c.AuditSecret = os.Getenv(Variable("audit-secret"))
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if value := os.Getenv(Variable(flag.Name)); value != "" && !flag.Changed {
+			if problem := flag.Value.Set(value); problem != nil {
+				err = fmt.Errorf("%s: %w", Variable(flag.Name), problem)
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,87 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+)
+
+// security is a process's TLS.
+type security struct {
+	// serving is nil when the process listens in the clear.
+	serving *tls.Config
+	dialing credentials.TransportCredentials
+}
+
+func loadSecurity(c *Config) (security, error) {
+	roots, rootsErr := loadAuthorities("--tls-ca", c.TLSCA)
+	clients, clientsErr := loadAuthorities("--tls-client-ca", c.TLSClientCA)
+	if err := errors.Join(rootsErr, clientsErr); err != nil {
+		return security{}, err
+	}
+	if c.TLSCert == "" && roots == nil {
+		return security{dialing: insecure.NewCredentials()}, nil
+	}
+	dialing := &tls.Config{RootCAs: roots}
+	if c.TLSCert == "" {
+		return security{dialing: credentials.NewTLS(dialing)}, nil
+	}
+	pair := &keyPair{certFile: c.TLSCert, keyFile: c.TLSKey}
+	if _, err := pair.load(); err != nil {
+		return security{}, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	dialing.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.load() }
+	serving := &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.load() }}
+	if clients != nil {
+		serving.ClientCAs, serving.ClientAuth = clients, tls.RequireAndVerifyClientCert
+	}
+	return security{serving, credentials.NewTLS(dialing)}, nil
+}
+
+// loadAuthorities returns nil, which stands for the system's, when there is no file.
+func loadAuthorities(flag, file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s: %s holds no PEM certificate", flag, file)
+	}
+	return pool, nil
+}
+
+// keyPair follows a certificate as it is renewed.
+type keyPair struct {
+	certFile, keyFile string
+
+	mu       sync.Mutex
+	current  *tls.Certificate
+	modified time.Time
+}
+
+func (p *keyPair) load() (*tls.Certificate, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	file, err := os.Stat(p.certFile)
+	if err == nil && (p.current == nil || !file.ModTime().Equal(p.modified)) {
+		var pair tls.Certificate
+		if pair, err = tls.LoadX509KeyPair(p.certFile, p.keyFile); err == nil {
+			p.current, p.modified = &pair, file.ModTime()
+		}
+	}
+	if p.current == nil {
+		return nil, err
+	}
+	return p.current, nil // Halfway through a renewal the files do not match, and the old pair still serves.
+}
