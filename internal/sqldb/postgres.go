@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -29,8 +30,11 @@ type postgresDB struct {
 
 func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, fmt.Errorf("the PostgreSQL URL: %w", err)
+	if unread, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("the PostgreSQL URL: %w", unread)
+	} else if err != nil { // pgx quotes the URL, and cannot find the password in a malformed one to hide it.
+		return nil, errors.New("the PostgreSQL URL must look like postgres://USER:PASSWORD@HOST:PORT/DATABASE[?OPTION=VALUE], " +
+			"with valid options and with special characters percent-encoded")
 	}
 	name := "reins_" + schema.Service
 	settings := config.ConnConfig.RuntimeParams

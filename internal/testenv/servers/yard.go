@@ -34,7 +34,7 @@ type Yard struct {
 	Dir string
 
 	password string
-	janitor  *exec.Cmd
+	swept    chan error
 	orders   io.WriteCloser
 
 	mu      sync.Mutex
@@ -48,15 +48,18 @@ func NewYard() (*Yard, error) {
 	if err != nil {
 		return nil, err
 	}
-	y := &Yard{Dir: dir, password: cryptorand.Text(), running: map[int]*Process{}, janitor: exec.Command("sh", "-c", janitor, "janitor", dir)}
-	y.janitor.SysProcAttr = detached(nil)
-	if y.orders, err = y.janitor.StdinPipe(); err == nil {
+	y := &Yard{Dir: dir, password: cryptorand.Text(), running: map[int]*Process{}, swept: make(chan error, 1)}
+	sweeper := exec.Command("sh", "-c", janitor, "janitor", dir)
+	sweeper.SysProcAttr = detached(nil)
+	if y.orders, err = sweeper.StdinPipe(); err == nil {
 		// PostgreSQL's user must be able to pass through.
-		err = errors.Join(os.Chmod(dir, 0o711), y.janitor.Start())
+		err = errors.Join(os.Chmod(dir, 0o711), sweeper.Start())
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
+	// This also keeps the garbage collector from closing the orders of a yard that nothing refers to.
+	go func() { y.swept <- sweeper.Wait() }()
 	return y, nil
 }
 
@@ -132,7 +135,7 @@ func (y *Yard) Close() error {
 	for _, port := range ports {
 		_ = port.Close()
 	}
-	return errors.Join(y.orders.Close(), y.janitor.Wait())
+	return errors.Join(y.orders.Close(), <-y.swept)
 }
 
 // track tells the janitor that a process has started or, given nil, that its id is no longer ours.
