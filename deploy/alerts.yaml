@@ -60,7 +60,7 @@ groups:
 
       - alert: ReinsCallsFail
         expr: |
-          sum(rate(rpc_server_call_duration_seconds_count{job="reins", rpc_response_status_code=~"INTERNAL|UNAVAILABLE"}[5m]))
+          sum(rate(rpc_server_call_duration_seconds_count{job="reins", rpc_status_code=~"INTERNAL|UNAVAILABLE"}[5m]))
             / sum(rate(rpc_server_call_duration_seconds_count{job="reins"}[5m])) > 0.05
         for: 5m
         labels: {severity: critical}

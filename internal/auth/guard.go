@@ -12,6 +12,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/limits"
 )
 
 // trustFor is how long a check of a token is believed, and how often an open stream's is repeated.
@@ -55,7 +56,7 @@ func NewGuard(lookup Lookup, serviceSecrets map[string]string) *Guard {
 // Forget makes a revocation on this replica take effect at once.
 func (g *Guard) Forget() { g.checked.Purge() }
 
-// Unary is the guard as a gRPC interceptor.
+// Unary is the guard as a gRPC interceptor. It ends a long poll when its token stops working.
 func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	principal, err := g.admit(ctx, info.FullMethod)
 	if err != nil {
@@ -64,13 +65,15 @@ func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 	if err := checkAgent(principal, request); err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	reply, err := handler(With(ctx, principal), request)
-	// A long poll must not deliver to a token that was revoked while it waited.
-	if time.Since(began) > 2*trustFor {
-		if _, refusal := g.admit(ctx, info.FullMethod); fault.Is(refusal, fault.Unauthorized) {
-			return nil, refusal
-		}
+	ctx = With(ctx, principal)
+	if principal.Token == nil || limits.WaitOf(request) == 0 {
+		return handler(ctx, request)
+	}
+	ctx, end := g.whileAdmitted(ctx, info.FullMethod)
+	defer end(nil)
+	reply, err := handler(ctx, request)
+	if cause := context.Cause(ctx); fault.Is(cause, fault.Unauthorized) {
+		return nil, cause
 	}
 	return reply, err
 }
@@ -84,27 +87,34 @@ func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamSe
 	if principal.Token == nil {
 		return handler(server, stream)
 	}
-	ctx, end := context.WithCancelCause(With(stream.Context(), principal))
+	ctx, end := g.whileAdmitted(With(stream.Context(), principal), info.FullMethod)
 	defer end(nil)
-	go func() {
-		ticks := time.NewTicker(trustFor)
-		defer ticks.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks.C:
-				if _, err := g.admit(ctx, info.FullMethod); err != nil {
-					end(err)
-				}
-			}
-		}
-	}()
 	err = handler(server, guardedStream{stream, ctx})
 	if cause := context.Cause(ctx); cause != nil {
 		return cause
 	}
 	return err
+}
+
+// whileAdmitted returns a context that ends, with the refusal as its cause, when the call's token stops working.
+func (g *Guard) whileAdmitted(ctx context.Context, method string) (context.Context, context.CancelCauseFunc) {
+	ctx, end := context.WithCancelCause(ctx)
+	var recheck func()
+	recheck = func() {
+		if ctx.Err() != nil {
+			return
+		}
+		if _, err := g.admit(ctx, method); err != nil {
+			end(err)
+			return
+		}
+		time.AfterFunc(trustFor, recheck)
+	}
+	first := time.AfterFunc(trustFor, recheck)
+	return ctx, func(cause error) {
+		first.Stop()
+		end(cause)
+	}
 }
 
 type guardedStream struct {

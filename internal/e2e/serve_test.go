@@ -111,14 +111,14 @@ func TestARevokedTokenStopsEverywhere(t *testing.T) {
 		here := ann.Via(node)
 		feed, stream, poll := here.Feed("/v1/events"), watchInbox(here), make(chan reply, 1)
 		agentFeed := here.Feed("/v1/agents/asker/events")
-		go func() { poll <- here.Get("/v1/pending/" + id + "?wait=60s") }()
+		go func() { poll <- here.Get("/v1/pending/" + id + "?wait=300s") }()
 		ends = append(ends, func() {
 			require.Equal(t, fault.Unauthorized, feed.End())
 			require.Equal(t, fault.Unauthorized, agentFeed.End())
 			_, err := stream.Recv()
 			require.ErrorIs(t, err, client.Unauthorized)
+			(<-poll).Fails(fault.Unauthorized)
 		})
-		defer func() { (<-poll).Fails(fault.Unauthorized) }()
 	}
 	_, err := r.Runtime.RevokeToken(r.Context(), &runtimev1.RevokeTokenRequest{Id: ann.TokenID})
 	require.NoError(t, err)
@@ -132,7 +132,6 @@ func TestARevokedTokenStopsEverywhere(t *testing.T) {
 			return fault.Is(err, fault.Unauthorized)
 		}, patience, 20*time.Millisecond)
 	}
-	r.Approve(id)
 }
 
 func TestAStopEndsStreamsAndLongPollsAndKeepsTheirWork(t *testing.T) {
@@ -165,7 +164,7 @@ func TestServeReadsItsVariablesAndPrintsNoSecret(t *testing.T) {
 	r := startWith(t, onSharedPostgres(t, deployment.Options{Shared: true, Env: []string{
 		"REINS_CONFIG=" + config, "REINS_LOG_FORMAT=json", "REINS_ADMIN_TOKEN=the-operator's-token", "REINS_HTTP=a flag beats this",
 	}}))
-	const plan = `{"name": "a", "sandbox": {"isolation": "none"}, "harness": {"kind": "external"}}`
+	const plan = `{"name": "a", "sandbox": {"isolation": "none"}, "harness": {"kind": "native", "model": {"provider": "scripted", "script": [{"text": "hi"}]}}}`
 	admin := func(tenant string) *caller {
 		return r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "boss", Scopes: []string{"admin"}, Tenant: tenant})
 	}

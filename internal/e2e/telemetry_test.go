@@ -169,6 +169,7 @@ func TestAlertRulesUseMetricsThatAreServed(t *testing.T) {
 	r.Approve(r.Ask("First?"))
 	r.Ask("Second?")
 	r.Get("/v1/pending").OK()
+	r.Get("/v1/pending/none").Fails(fault.NotFound)
 
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), "deploy", "alerts.yaml"))
 	require.NoError(t, err)
@@ -185,7 +186,7 @@ func TestAlertRulesUseMetricsThatAreServed(t *testing.T) {
 		served, err := io.ReadAll(response.Body)
 		require.NoError(t, err)
 		assert.Regexp(t, `(?m)^reins_pending_count\{.*tenant="default"\} 1$`, string(served))
-		assert.Contains(t, string(served), `rpc_response_status_code="OK"`)
+		assert.Contains(t, string(served), `rpc_status_code="NOT_FOUND"`)
 		for _, rule := range file.Groups[0].Rules {
 			for _, metric := range metrics.FindAllString(rule.Expr, -1) {
 				series := regexp.MustCompile(`(?m)^` + metric + `\{.*`).FindString(string(served))

@@ -89,3 +89,11 @@ func Wait(wait *durationpb.Duration) (time.Duration, error) {
 	}
 	return d, nil
 }
+
+// WaitOf returns how long any request may be held, which is 0 unless it is a long poll.
+func WaitOf(request any) time.Duration {
+	if poll, ok := request.(interface{ GetWait() *durationpb.Duration }); ok {
+		return min(max(poll.GetWait().AsDuration(), 0), MaxWait)
+	}
+	return 0
+}

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/limits"
 )
 
 const (
@@ -82,7 +83,7 @@ func (r *Replicas) whyNot(ctx context.Context) error {
 // Invoke implements grpc.ClientConnInterface. A read that loses its replica moves to another. A write does not,
 // since it may have happened.
 func (r *Replicas) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout+waitOf(request))
+	ctx, cancel := context.WithTimeout(ctx, callTimeout+limits.WaitOf(request))
 	defer cancel()
 	for attempt := 1; ; attempt++ {
 		if err := r.Ready(ctx); err != nil {

@@ -3,6 +3,7 @@ package rpc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -10,7 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/grpc/status"
 
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
@@ -60,7 +61,7 @@ const MaxHeaderBytes = 128 << 10
 func Workers() grpc.ServerOption { return grpc.NumStreamWorkers(workers) }
 
 func (c *Chain) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	if waitOf(request) > 0 {
+	if limits.WaitOf(request) > 0 {
 		var release func()
 		ctx, release = c.untilDrained(ctx)
 		defer release()
@@ -102,22 +103,17 @@ func (c *Chain) finish(ctx context.Context, method string, err *error) {
 	}
 	told := fault.From(*err)
 	switch {
-	case told.Code == fault.Unavailable && context.Cause(ctx) == drained{}: //nolint:errorlint // It is never wrapped.
+	case told.Code == fault.Unavailable && errors.Is(context.Cause(ctx), drained{}), errors.Is(*err, drained{}):
 		told = fault.New(fault.Unavailable, "%v", drained{})
+	case told.Code == fault.Unavailable && ctx.Err() != nil:
+		*err = status.FromContextError(ctx.Err()).Err() // The caller has left, which metrics must not count as a failure.
+		return
 	case told.Code == fault.Internal:
 		c.Log.ErrorContext(ctx, "call failed", "method", method, "error", *err)
-	case told.Cause != nil && ctx.Err() == nil:
+	case told.Cause != nil:
 		c.Log.WarnContext(ctx, "call failed", "method", method, "error", *err)
 	}
 	*err = told.GRPCStatus().Err()
-}
-
-// waitOf returns how long a request asks to be held.
-func waitOf(request any) time.Duration {
-	if poll, ok := request.(interface{ GetWait() *durationpb.Duration }); ok {
-		return min(max(poll.GetWait().AsDuration(), 0), limits.MaxWait)
-	}
-	return 0
 }
 
 type streamIn struct {

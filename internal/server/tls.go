@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -65,19 +64,19 @@ func loadAuthorities(flag, file string) (*x509.CertPool, error) {
 type keyPair struct {
 	certFile, keyFile string
 
-	mu       sync.Mutex
-	current  *tls.Certificate
-	modified time.Time
+	mu      sync.Mutex
+	current *tls.Certificate
+	read    os.FileInfo
 }
 
 func (p *keyPair) load() (*tls.Certificate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	file, err := os.Stat(p.certFile)
-	if err == nil && (p.current == nil || !file.ModTime().Equal(p.modified)) {
+	if err == nil && (p.current == nil || !os.SameFile(file, p.read) || !file.ModTime().Equal(p.read.ModTime())) {
 		var pair tls.Certificate
 		if pair, err = tls.LoadX509KeyPair(p.certFile, p.keyFile); err == nil {
-			p.current, p.modified = &pair, file.ModTime()
+			p.current, p.read = &pair, file
 		}
 	}
 	if p.current == nil {
