@@ -35,7 +35,7 @@ that "reins login" saved, else the local data folder (REINS_DATA).`,
 		}
 		root.AddCommand(commands...)
 	}
-	section("Work", runCommand(), gateCommand(), inboxCommand())
+	section("Work", demoCommand(), runCommand(), gateCommand(), inboxCommand())
 	section("Agents", agentCommand(), sessionCommand(), turnCommand())
 	section("Server", serveCommand(), loginCommand(), logoutCommand(), whoamiCommand(), tokenCommand(), auditCommand(), replicaCommand())
 	root.AddCommand(versionCommand())

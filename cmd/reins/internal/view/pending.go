@@ -77,10 +77,16 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	}
 	if IsQuestion(pending) {
 		p.value("schema", jsontext.Value(pending.GetSchemaJson()))
-	} else if command, _, _ := headline(action.GetTool(), action.GetInputJson()); pending.GetPrompt() != "Run: "+command {
+	} else if !repeats(pending) {
 		p.Field("prompt", pending.GetPrompt())
 	}
 	p.Field("id", pending.GetId())
+}
+
+// repeats reports whether a prompt says nothing that the command above it has not.
+func repeats(pending *supervisev1.PendingAction) bool {
+	command, _, ok := headline(pending.GetAction().GetTool(), pending.GetAction().GetInputJson())
+	return ok && (pending.GetPrompt() == "Run: "+command || pending.GetPrompt() == "Run a shell command")
 }
 
 // Pending writes a request with where it came from and where it stands.
