@@ -141,16 +141,13 @@ func execution(of step) *auditv1.Execution {
 	return &auditv1.Execution{Tool: of.GetTool(), InputSha256: hex.EncodeToString(of.GetInputSha256()), Executor: auditv1.Executor(of.GetExecutor())}
 }
 
-// finish is nil for a call that was refused or a question that was answered: the ruling or the decision says it all.
+// finish is nil for a call that was refused: its ruling, decision or retirement says it all.
 func finish(step *runtimev1.StepFinished) *auditv1.Entry {
 	run := execution(step)
 	switch step.GetOutcome() {
 	case runtimev1.StepOutcome_STEP_OUTCOME_REFUSED:
 		return nil
 	case runtimev1.StepOutcome_STEP_OUTCOME_DONE:
-		if run.GetExecutor() == auditv1.Executor_EXECUTOR_UNSPECIFIED && run.GetInputSha256() == "" {
-			return nil
-		}
 		run.Outcome = auditv1.Outcome_OUTCOME_DONE
 	case runtimev1.StepOutcome_STEP_OUTCOME_ERROR:
 		run.Outcome = auditv1.Outcome_OUTCOME_ERROR
