@@ -140,7 +140,7 @@ type feed struct {
 func (c *caller) Feed(path string, headers ...string) *feed {
 	t := c.of.t
 	t.Helper()
-	response, err := c.send(http.MethodGet, path, "", headers) //nolint:bodyclose // The cleanup closes it.
+	response, err := c.send(http.MethodGet, path, "", headers)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	if response.StatusCode != http.StatusOK {

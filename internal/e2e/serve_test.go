@@ -1,13 +1,16 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -21,6 +24,7 @@ import (
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/server"
+	"github.com/reins-dev/reins/internal/sqldb"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
 
@@ -136,7 +140,7 @@ func TestARevokedTokenStopsEverywhere(t *testing.T) {
 
 func TestAStopEndsStreamsAndLongPollsAndKeepsTheirWork(t *testing.T) {
 	t.Parallel()
-	r := start(t)
+	r := start(t, "REINS_LOG_FORMAT=json")
 	id := r.Ask("Still there?")
 	feed, stream := r.Feed("/v1/events", "Accept: text/event-stream"), watchInbox(r.caller)
 	poll := make(chan error)
@@ -151,10 +155,28 @@ func TestAStopEndsStreamsAndLongPollsAndKeepsTheirWork(t *testing.T) {
 	_, err := stream.Recv()
 	require.ErrorIs(t, err, client.Unavailable)
 	require.ErrorIs(t, <-poll, client.Unavailable)
-	require.NotContains(t, r.Yard.Logs(), "level=ERROR")
+	require.NotContains(t, r.Yard.Logs(), `"level":"ERROR"`)
 
 	r.Restart()
 	r.Approve(id)
+}
+
+func TestTwoFlagsAreEnoughForSharedStoresAndShowNoPassword(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, onSharedPostgres(t, deployment.Options{Shared: true}))
+	node := r.Nodes[0]
+	node.Env, node.Args = r.Env, append(node.Args, "--postgres", r.Database, "--redis="+r.Redis.URL())
+	r.Restart()
+	r.Approve(r.Ask("Stored where?"))
+	require.NoFileExists(t, sqldb.SQLiteFile(node.Data, "runtime"))
+	if runtime.GOOS == "linux" {
+		shown, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", node.PID()))
+		require.NoError(t, err)
+		database, err := pgx.ParseConfig(r.Database)
+		require.NoError(t, err)
+		require.NotContains(t, string(shown), database.Password)
+		require.NotContains(t, string(shown), r.Redis.Password)
+	}
 }
 
 func TestServeReadsItsVariablesAndPrintsNoSecret(t *testing.T) {

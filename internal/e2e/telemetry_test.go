@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	tracesvc "go.opentelemetry.io/proto/otlp/collector/trace/v1"
@@ -147,6 +149,13 @@ func TestOneTraceCrossesEveryProcess(t *testing.T) {
 		_, way := received.find(t, want.trace, want.way[len(want.way)-1], want.name)
 		assert.Equal(t, want.way, way, want.name)
 	}
+	options, err := redis.ParseURL(r.Redis.URL())
+	require.NoError(t, err)
+	streams := redis.NewClient(options)
+	defer streams.Close()
+	carried, err := streams.XRange(t.Context(), "reins:journal", "-", "+").Result()
+	require.NoError(t, err)
+	assert.True(t, strings.Contains(fmt.Sprint(carried), submitted), "Redis did not carry the trace")
 	resumed, _ := received.find(t, decided, runtime, "invoke_agent")
 	require.Len(t, resumed.GetLinks(), 1)
 	assert.Equal(t, submitted, hex.EncodeToString(resumed.GetLinks()[0].GetTraceId()), "a link crosses the park")

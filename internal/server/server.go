@@ -67,6 +67,10 @@ func (s *Server) start(ctx context.Context) (err error) {
 			return err
 		}
 		s.onStop(unlock)
+		// What a crashed server announced would send local commands, with their token, to a port that is no longer ours.
+		if err := removeIfThere(dir.Path(datadir.ServerFile)); err != nil {
+			return err
+		}
 	}
 	// Ports come before stores, so that a server which cannot listen changes nothing.
 	if s.grpc, err = s.listen(ctx, "--grpc", s.config.GRPC); err != nil {

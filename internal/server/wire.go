@@ -137,7 +137,7 @@ func (s *Server) describe(services catalog) {
 	healthpb.RegisterHealthServer(services.Server, s.health)
 	options := reflection.ServerOptions{Services: services}
 	reflectionpb.RegisterServerReflectionServer(services.Server, reflection.NewServerV1(options))
-	oldreflectionpb.RegisterServerReflectionServer(services.Server, reflection.NewServer(options)) //nolint:staticcheck // Many clients know only this one.
+	oldreflectionpb.RegisterServerReflectionServer(services.Server, reflection.NewServer(options)) // Many clients know only this one.
 }
 
 // catalog lists forwarded services beside a server's own.
