@@ -101,6 +101,8 @@ func (a *asker) ask(turn context.Context, pending *supervisev1.PendingAction) er
 			return nil
 		case errors.Is(err, client.AlreadyResolved), errors.Is(err, client.Unauthorized):
 			return nil
+		case edit.path != "":
+			a.out.Say(view.Plain, "Or edit again here, which goes on from where you were.")
 		}
 	}
 }
@@ -164,7 +166,7 @@ func (f form) value(line string) json.RawMessage {
 func (a *asker) answer(ctx context.Context, pending *supervisev1.PendingAction, edit *draft, submit func(*supervisev1.Decision) error) error {
 	var whole form
 	_ = json.Unmarshal([]byte(pending.GetSchemaJson()), &whole)
-	a.out.Say(view.Dim, "Type an answer, or /edit to write its JSON, /no to decline, /cancel to end the turn.")
+	a.out.Say(view.Dim, "Type an answer. Or: /edit writes its JSON, /no declines, /cancel ends the turn.")
 	names := slices.Sorted(maps.Keys(whole.Properties))
 	fields := map[string]json.RawMessage{}
 	for i := 0; ; {

@@ -50,7 +50,7 @@ harness:
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "See an agent park, approve it, and read the audit log; needs no key",
+		Short: "See an agent park, approve it, and read the log; needs no key",
 		Long: `Run the whole suite in a temporary folder, which is removed afterwards.
 The model is a fixed script. Its commands are real, and wait for your approval.`,
 		Args: asUsed,

@@ -99,7 +99,7 @@ func inboxShowCommand() *cobra.Command {
 func inboxWatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "watch",
-		Short:   "Print changes to the inbox as they happen, across restarts of the server",
+		Short:   "Print changes to the inbox as they happen",
 		Example: `  reins inbox watch --json | jq -r 'select(.kind == "pending.created") | .pending.id'`,
 	}
 	var request supervisev1.WatchInboxRequest

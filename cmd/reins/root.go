@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -15,9 +16,9 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "reins",
 		Short: "Run background AI agents, and stay in charge of them",
-		Long: `Reins runs background AI agents and keeps people in charge of them. When an agent
-wants to do something risky, its turn parks until a person approves, edits or
-rejects the request, and the audit log records who allowed what.
+		Long: `Reins runs background AI agents and keeps people in charge of them. When an
+agent wants to do something risky, its turn parks until a person approves, edits
+or rejects the request, and the audit log records who allowed what.
 
 Commands find their server through REINS_ADDR and REINS_TOKEN, else the profile
 that "reins login" saved, else the local data folder (REINS_DATA).`,
@@ -39,6 +40,13 @@ that "reins login" saved, else the local data folder (REINS_DATA).`,
 	section("Agents", agentCommand(), sessionCommand(), turnCommand())
 	section("Server", serveCommand(), loginCommand(), logoutCommand(), whoamiCommand(), tokenCommand(), auditCommand(), replicaCommand())
 	root.AddCommand(versionCommand())
+	// cobra makes these checks itself, but gives no way out with their errors.
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return misused(cmd, "%v", err)
+		}
+		return nil
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misused(cmd, "%v", err) })
 	return root
 }

@@ -30,7 +30,7 @@ type runOptions struct {
 func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PROMPT",
-		Short: "Run one turn of an agent in this folder, and answer its requests here",
+		Short: "Run an agent in this folder, and answer its requests here",
 		Long: `Run one turn of an agent in this folder, and answer its requests here.
 
 The agent is Codex unless a plan says otherwise. It works in a sandbox, where it can
@@ -63,6 +63,9 @@ the turn completes. A PROMPT of - is read from standard input.`,
 		}
 		prompt, err := textArg(args[0], limits.Text)
 		if err != nil {
+			return err
+		}
+		if err := limits.RequiredText("PROMPT", prompt, limits.Text); err != nil {
 			return err
 		}
 		p, err := options.plan()

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,7 +21,7 @@ import (
 const openAIURL = "https://api.openai.com/v1"
 
 var (
-	namePattern     = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,62}$`)
+	namePattern     = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 	serverPattern   = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
@@ -43,7 +44,7 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 	}
 	check := checker{doc: doc}
 	check.that(plan.Name != "", "/name", "is required")
-	check.that(namePattern.MatchString(plan.Name), "/name", "must be up to 63 letters, digits, dots, dashes and underscores")
+	check.that(namePattern.MatchString(plan.Name) && utf8.RuneCountInString(plan.Name) <= 63, "/name", "must be up to 63 letters, digits, dots, dashes and underscores")
 	check.that(agent == "" || plan.Name == agent, "/name", "is %q, but the plan was sent for the agent %q", plan.Name, agent)
 	check.that(plan.Harness.Kind != "", "/harness/kind", "is required: codex, native or external")
 	check.choice(&plan.Harness.Kind, "/harness/kind", Codex, Native, External)

@@ -86,9 +86,9 @@ func (p *Printer) value(label string, value jsontext.Value) {
 	}
 }
 
-// Output writes the start of what a tool returned, and says how much is left out.
+// Output writes the start and the end of what a tool returned, and says how much is left out.
 func (p *Printer) Output(result string) {
-	const mostLines, mostCharacters = 10, 300
+	const firstLines, lastLines, mostCharacters = 4, 6, 300
 	text, isString := asString(jsontext.Value(result))
 	if !isString {
 		text = flatten(result)
@@ -97,11 +97,13 @@ func (p *Printer) Output(result string) {
 		return
 	}
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
-	for _, line := range lines[:min(len(lines), mostLines)] {
-		p.Quote(Dim, safetext.Cut(strings.ReplaceAll(line, "\t", "    "), mostCharacters))
-	}
-	if len(lines) > mostLines {
-		p.Line(Dim, "  … (%d more lines)", len(lines)-mostLines)
+	left := len(lines) - firstLines - lastLines
+	for i, line := range lines {
+		if left < 2 || i < firstLines || i >= firstLines+left {
+			p.Quote(Dim, safetext.Cut(strings.ReplaceAll(line, "\t", "    "), mostCharacters))
+		} else if i == firstLines {
+			p.Line(Dim, "  … (%d more lines)", left)
+		}
 	}
 }
 
@@ -114,7 +116,8 @@ func flatten(result string) string {
 	for _, m := range all {
 		text, isString := asString(m.value)
 		switch {
-		case isString && text == "", m.name == "exitCode" && string(m.value) == "0":
+		case isString && text == "":
+		case m.name == "exitCode" && (string(m.value) == "0" || slices.Contains(lines, "exit status "+string(m.value))):
 		case isString && slices.Contains([]string{"output", "stdout", "stderr", "content", "error"}, m.name):
 			lines = append(lines, strings.TrimRight(text, "\n"))
 		default:

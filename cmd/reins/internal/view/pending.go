@@ -72,7 +72,8 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	if IsQuestion(pending) {
 		p.Quote(Bold, pending.GetPrompt())
 	}
-	if action != nil {
+	// A question whose input is only its own words has just been shown whole.
+	if all := members(action.GetInputJson()); action != nil && (!IsQuestion(pending) || len(all) != 1 || !holds(all[0], pending.GetPrompt())) {
 		p.Input("input", action.GetTool(), action.GetInputJson())
 	}
 	if IsQuestion(pending) {
@@ -81,6 +82,11 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 		p.Field("prompt", pending.GetPrompt())
 	}
 	p.Field("id", pending.GetId())
+}
+
+func holds(m member, text string) bool {
+	value, isString := asString(m.value)
+	return isString && value == text
 }
 
 // repeats reports whether a prompt says nothing that the command above it has not.

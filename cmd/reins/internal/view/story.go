@@ -90,6 +90,10 @@ func (s *Story) resolved(change *supervisev1.PendingResolved) {
 
 func (s *Story) result(result *runtimev1.StepResult) {
 	what := result.GetTool()
+	if what == "ask_user" && result.GetStatus() == supervisev1.StepStatus_STEP_STATUS_DONE {
+		delete(s.calls, result.GetCallId())
+		return // The answer was shown with the decision.
+	}
 	if call := s.calls[result.GetCallId()]; call != nil {
 		what = Call(call.GetTool(), call.GetInputJson(), callWidth)
 	}
