@@ -12,6 +12,7 @@ import (
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/era"
 )
 
 // WatchInbox opens the feed of changes to the inbox.
@@ -31,7 +32,7 @@ func (c *Client) WatchAgent(ctx context.Context, request *runtimev1.WatchAgentRe
 // WatchAudit opens the feed of audit entries.
 func (c *Client) WatchAudit(ctx context.Context, request *auditv1.WatchEntriesRequest) (*Feed[*auditv1.Entry], error) {
 	return watch(ctx, c.Audit.WatchEntries, request, func(reply *auditv1.WatchEntriesResponse) (*auditv1.Entry, string) {
-		return reply.GetEntry(), strconv.FormatInt(reply.GetEntry().GetSeq(), 10)
+		return reply.GetEntry(), era.Cursor(strconv.FormatInt(reply.GetEntry().GetSeq(), 10), reply.GetEntry().GetLogId())
 	})
 }
 

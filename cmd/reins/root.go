@@ -39,6 +39,7 @@ that "reins login" saved, else the local data folder (REINS_DATA).`,
 	section("Work", demoCommand(), runCommand(), gateCommand(), inboxCommand())
 	section("Agents", agentCommand(), sessionCommand(), turnCommand())
 	section("Server", serveCommand(), loginCommand(), logoutCommand(), whoamiCommand(), tokenCommand(), auditCommand(), replicaCommand())
+	section("Data", backupCommand(), restoreCommand(), copyCommand())
 	root.AddCommand(versionCommand())
 	// cobra makes these checks itself, but gives no way out with their errors.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -41,6 +41,9 @@ const AdminTokenFile = "admin.token"
 // Path returns the path of a file in the folder.
 func (d Dir) Path(name ...string) string { return filepath.Join(string(d), filepath.Join(name...)) }
 
+// LockFile is what Lock locks.
+const LockFile = "lock"
+
 // ErrLocked says that a server is using the folder.
 var ErrLocked = errors.New("another Reins server is using it")
 
@@ -49,7 +52,7 @@ func (d Dir) Lock() (unlock func() error, err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(d.Path("lock"))
+	lock := flock.New(d.Path(LockFile))
 	// InUse holds the lock for an instant, which must not turn a server away.
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
@@ -67,7 +70,7 @@ func (d Dir) Lock() (unlock func() error, err error) {
 
 // InUse reports whether a server has the folder now.
 func (d Dir) InUse() bool {
-	lock := flock.New(d.Path("lock"), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(d.Path(LockFile), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return err == nil && !free

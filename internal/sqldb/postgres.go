@@ -36,7 +36,7 @@ func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 		return nil, errors.New("the PostgreSQL URL must look like postgres://USER:PASSWORD@HOST:PORT/DATABASE[?OPTION=VALUE], " +
 			"with valid options and with special characters percent-encoded")
 	}
-	name := "reins_" + schema.Service
+	name := schema.inPostgres()
 	settings := config.ConnConfig.RuntimeParams
 	settings["search_path"] = name
 	settings["idle_in_transaction_session_timeout"] = stallTimeout
@@ -57,21 +57,28 @@ func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 	db := &postgresDB{pool: pool, schema: name}
 	err = db.transact(ctx, func(tx *postgresTx) error {
 		tx.Serialize()
-		// CREATE SCHEMA IF NOT EXISTS needs a right that a role which only owns its schema lacks.
-		exists, err := One(ctx, tx, []any{new(int)}, `SELECT 1 FROM pg_namespace WHERE nspname = $1`, name)
-		if err != nil {
-			return err
-		}
-		if !exists {
-			tx.Exec(`CREATE SCHEMA ` + name)
-		}
-		return migrate(ctx, tx, schema)
+		return tx.install(ctx, schema)
 	})
 	if err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("opening PostgreSQL: %w", err)
 	}
 	return db, nil
+}
+
+func (s Schema) inPostgres() string { return "reins_" + s.Service }
+
+// install brings a schema, which must be the search path, up to date.
+func (tx *postgresTx) install(ctx context.Context, schema Schema) error {
+	// CREATE SCHEMA IF NOT EXISTS needs a right that a role which only owns its schema lacks.
+	exists, err := One(ctx, tx, []any{new(int)}, `SELECT 1 FROM pg_namespace WHERE nspname = $1`, schema.inPostgres())
+	if err != nil {
+		return err
+	}
+	if !exists {
+		tx.Exec(`CREATE SCHEMA ` + schema.inPostgres())
+	}
+	return migrate(ctx, tx, schema)
 }
 
 func (db *postgresDB) Query(ctx context.Context, each func(Scan) error, query string, args ...any) error {

@@ -26,6 +26,9 @@ type sqliteDB struct {
 func SQLiteFile(dir, service string) string { return filepath.Join(dir, service+".db") }
 
 func openSQLite(ctx context.Context, dir string, schema Schema) (DB, error) {
+	if err := Barred(dir); err != nil {
+		return nil, err
+	}
 	file, err := filepath.Abs(SQLiteFile(dir, schema.Service))
 	if err != nil {
 		return nil, err
@@ -136,15 +139,19 @@ type sqlitePool struct {
 }
 
 func openSQLitePool(file string, size int, pragmas ...string) (*sqlitePool, error) {
-	options := url.Values{"_pragma": append([]string{"busy_timeout(10000)"}, pragmas...)}
-	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: options.Encode()}
-	db, err := sql.Open("sqlite", source.String())
+	db, err := openSQLiteFile(file, url.Values{"_pragma": pragmas})
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	return &sqlitePool{DB: db}, nil
+}
+
+func openSQLiteFile(absolute string, options url.Values) (*sql.DB, error) {
+	options["_pragma"] = append([]string{"busy_timeout(10000)"}, options["_pragma"]...)
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: options.Encode()}
+	return sql.Open("sqlite", source.String())
 }
 
 func (p *sqlitePool) prepared(text string) (*sql.Stmt, error) {

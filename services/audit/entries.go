@@ -32,6 +32,7 @@ func entriesOf(entries []*auditv1.Entry, source *runtimev1.Entry) []*auditv1.Ent
 	add := func(entry *auditv1.Entry) {
 		if entry != nil {
 			entry.At, entry.Tenant, entry.Agent, entry.Session = source.GetAt(), source.GetTenant(), source.GetAgent(), source.GetSession()
+			entry.LogId = source.GetEra()
 			entries = append(entries, entry)
 		}
 	}
@@ -82,9 +83,10 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 		return &auditv1.Entry{Actor: kind.TokenRevoked.GetBy(),
 			Kind: &auditv1.Entry_TokenRevoked{TokenRevoked: &auditv1.TokenChange{Token: kind.TokenRevoked.GetToken()}}}
 	case *runtimev1.Event_Restored:
-		return &auditv1.Entry{Kind: &auditv1.Entry_BackupRestored{
-			BackupRestored: &auditv1.Restore{TakenAt: kind.Restored.GetTakenAt(), Retired: kind.Restored.GetRetired()},
-		}}
+		return &auditv1.Entry{Kind: &auditv1.Entry_BackupRestored{BackupRestored: &auditv1.Restore{
+			TakenAt: kind.Restored.GetTakenAt(), Retired: kind.Restored.GetRetired(), KeptPending: kind.Restored.GetKeptPending(),
+			PreviousLogId: kind.Restored.GetPrevious(),
+		}}}
 	}
 	return nil
 }

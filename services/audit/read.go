@@ -10,6 +10,7 @@ import (
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/projector/tenantlog"
+	"github.com/reins-dev/reins/internal/sqldb"
 )
 
 // ListEntries implements the RPC.
@@ -26,24 +27,41 @@ func (s *Service) ListEntries(ctx context.Context, request *auditv1.ListEntriesR
 	}
 	q := search{filter: wanted, tenant: caller.GetTenant(), upTo: head, backwards: request.GetNewestFirst()}
 	if request.GetCursor() != "" {
-		if q.after, err = tenantlog.ParseCursor(request.GetCursor(), head); err != nil {
+		if q.after, err = s.log.ParseCursor(ctx, q.tenant, request.GetCursor(), head); err != nil {
 			return nil, err
 		}
 		if q.backwards {
 			q.after, q.upTo = 0, q.after-1
 		}
 	}
-	page, bytes := &auditv1.ListEntriesResponse{FeedCursor: tenantlog.Cursor(head)}, 0
+	era, err := s.log.EraAt(ctx, q.tenant, head)
+	if err != nil {
+		return nil, err
+	}
+	page, bytes := &auditv1.ListEntriesResponse{FeedCursor: tenantlog.Cursor(head, era)}, 0
+	if page.LogId, err = s.logID(ctx, era); err != nil {
+		return nil, err
+	}
 	err = s.walk(ctx, q, func(entry *auditv1.Entry, length int) bool {
 		listed := len(page.Items)
 		if bytes += length; listed == size || listed > 0 && bytes > limits.PageBytes {
-			page.Next = tenantlog.Cursor(page.Items[listed-1].GetSeq())
+			page.Next = tenantlog.Cursor(page.Items[listed-1].GetSeq(), page.Items[listed-1].GetLogId())
 			return false
 		}
 		page.Items = append(page.Items, entry)
 		return true
 	})
 	return page, err
+}
+
+// logID names the log whose last entry is of an era. Two logs with one id never differ at any seq, which makes it
+// the origin for whatever vouches for a log. A log that was never restored has its journal's id.
+func (s *Service) logID(ctx context.Context, era string) (id string, err error) {
+	if era != "" {
+		return era, nil
+	}
+	_, err = sqldb.One(ctx, s.db, []any{&id}, `SELECT journal FROM progress`)
+	return id, err
 }
 
 // WatchEntries implements the RPC.

@@ -30,8 +30,13 @@ func record(ctx context.Context, tx sqldb.Tx, tenant string, entries []*auditv1.
 		return err
 	}
 	lines := make([][]byte, len(entries))
+	var eras tenantlog.Eras
 	for i, entry := range entries {
 		entry.Seq = now.chunk + int64(i+1)
+		eras.Note(tx, tenant, entry.Seq, entry.GetLogId())
+		if restore := entry.GetBackupRestored(); restore != nil {
+			restore.PreviousSize = entry.Seq - 1
+		}
 		line, err := restjson.Marshal(entry)
 		if err != nil {
 			return fmt.Errorf("audit entry %d of tenant %s: %w", entry.GetSeq(), tenant, err)

@@ -11,7 +11,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/reins-dev/reins/internal/era"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/restjson"
 )
@@ -93,10 +95,12 @@ func openStream(ctx context.Context, conn grpc.ClientConnInterface, method strin
 }
 
 func (c *call) receive(events grpc.ClientStream, sse bool, frames chan<- []byte) error {
-	// An audit entry's seq is its cursor.
-	cursor := c.Reply.Field("cursor")
-	if cursor == nil {
-		cursor = c.Reply.Field("seq")
+	cursorOf := func(event protoreflect.Message) string {
+		if cursor := c.Reply.Field("cursor"); cursor != nil {
+			return event.Get(cursor.Desc).String()
+		}
+		// An audit entry holds the parts of its cursor.
+		return era.Cursor(event.Get(c.Reply.Field("seq").Desc).String(), event.Get(c.Reply.Field("logId").Desc).String())
 	}
 	for {
 		response := c.response.New()
@@ -104,7 +108,7 @@ func (c *call) receive(events grpc.ClientStream, sse bool, frames chan<- []byte)
 			return err
 		}
 		event := response.Get(c.Unwrapped.Desc).Message()
-		text, err := frame(event.Interface(), sse, "id: "+event.Get(cursor.Desc).String())
+		text, err := frame(event.Interface(), sse, "id: "+cursorOf(event))
 		if err != nil {
 			return err
 		}

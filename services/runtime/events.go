@@ -14,6 +14,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/era"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
@@ -28,17 +29,22 @@ type eventCursor struct {
 	passed   int
 }
 
-func parseEventCursor(text string, head int64) (eventCursor, error) {
+func (s *Service) parseEventCursor(ctx context.Context, text string, head int64) (eventCursor, error) {
 	if text == "" {
 		return eventCursor{head, math.MaxInt}, nil
 	}
-	positionText, passedText, _ := strings.Cut(text, ".")
+	place, claimed := era.Split(text)
+	positionText, passedText, _ := strings.Cut(place, ".")
 	position, positionErr := strconv.ParseUint(positionText, 10, 63)
 	passed, passedErr := strconv.ParseUint(cmp.Or(passedText, strconv.Itoa(math.MaxInt32)), 10, 31)
 	if positionErr != nil || passedErr != nil || int64(position) > head {
-		return eventCursor{}, fault.Field("cursor", "is not one that this stream gave")
+		return eventCursor{}, era.UnknownCursor()
 	}
-	return eventCursor{int64(position), int(passed)}, nil
+	actual, err := s.journal.EraAt(ctx, int64(position))
+	if err == nil && actual != claimed {
+		err = era.UnknownCursor()
+	}
+	return eventCursor{int64(position), int(passed)}, err
 }
 
 // WatchAgent implements RuntimeService. It reads from the store at the reader's pace, so a slow one costs no memory.
@@ -55,11 +61,11 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 	if err != nil {
 		return err
 	}
-	from, err := parseEventCursor(request.Cursor, head)
+	from, err := s.parseEventCursor(ctx, request.Cursor, head)
 	if err != nil {
 		return err
 	}
-	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cmp.Or(request.Cursor, strconv.FormatInt(head, 10)))); err != nil {
+	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cmp.Or(request.Cursor, era.Cursor(strconv.FormatInt(head, 10), s.journal.Era())))); err != nil {
 		return err
 	}
 	for position := from.position - 1; ; {
@@ -76,7 +82,7 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 				if position == from.position && i < from.passed || !inFamilies(event, request.Kinds) {
 					continue
 				}
-				event.Cursor, event.At, event.Session = fmt.Sprintf("%d.%d", position, i+1), entry.At, entry.Session
+				event.Cursor, event.At, event.Session = era.Cursor(fmt.Sprintf("%d.%d", position, i+1), entry.Era), entry.At, entry.Session
 				if err := stream.Send(&runtimev1.WatchAgentResponse{Event: event}); err != nil {
 					return err
 				}

@@ -8,7 +8,6 @@ import (
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
-	"github.com/reins-dev/reins/internal/projector/tenantlog"
 )
 
 // ListPending implements the RPC.
@@ -24,11 +23,14 @@ func (s *Service) ListPending(ctx context.Context, request *supervisev1.ListPend
 	}
 	wanted.before = head + 1
 	if request.GetCursor() != "" {
-		if wanted.before, err = tenantlog.ParseCursor(request.GetCursor(), head); err != nil {
+		if wanted.before, err = s.feed.ParseCursor(ctx, wanted.tenant, request.GetCursor(), head); err != nil {
 			return nil, err
 		}
 	}
-	page := &supervisev1.ListPendingResponse{FeedCursor: tenantlog.Cursor(head)}
+	page := &supervisev1.ListPendingResponse{}
+	if page.FeedCursor, err = s.feed.CursorAt(ctx, wanted.tenant, head); err != nil {
+		return nil, err
+	}
 	size := wanted.limit
 	wanted.limit++
 	rows, err := s.find(ctx, wanted)
@@ -38,7 +40,10 @@ func (s *Service) ListPending(ctx context.Context, request *supervisev1.ListPend
 	var bytes int64
 	for i, r := range rows {
 		if bytes += r.size; i == size || i > 0 && bytes > limits.PageBytes {
-			rows, page.Next = rows[:i], tenantlog.Cursor(rows[i-1].created.seq)
+			rows = rows[:i]
+			if page.Next, err = s.feed.CursorAt(ctx, wanted.tenant, rows[i-1].created.seq); err != nil {
+				return nil, err
+			}
 			break
 		}
 	}

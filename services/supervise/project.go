@@ -34,7 +34,7 @@ func changesInbox(event *runtimev1.Event) bool {
 func changesOf(changes []change, entry *runtimev1.Entry, head int64) []change {
 	add := func(event *supervisev1.InboxEvent) {
 		changes = append(changes, change{entry.GetAgent(), event})
-		event.Cursor, event.At = tenantlog.Cursor(head+int64(len(changes))), entry.GetAt()
+		event.Cursor, event.At = tenantlog.Cursor(head+int64(len(changes)), entry.GetEra()), entry.GetAt()
 	}
 	for _, event := range entry.GetEvents() {
 		switch kind := event.GetKind().(type) {
@@ -64,7 +64,9 @@ func project(ctx context.Context, tx sqldb.Tx, tenant string, entries []*runtime
 		return err
 	}
 	var changes []change
+	var eras tenantlog.Eras
 	for _, entry := range entries {
+		eras.Note(tx, tenant, head+int64(len(changes))+1, entry.GetEra())
 		changes = changesOf(changes, entry, head)
 	}
 	records := make([][]byte, len(changes))

@@ -32,13 +32,18 @@ type tail[T any] struct {
 func (l *Log[T]) Follow(stream grpc.ServerStream, tenant, cursor string, send func(T) error) error {
 	ctx := stream.Context()
 	at, err := l.SyncedHead(ctx, tenant)
-	if err == nil && cursor != "" {
-		at, err = ParseCursor(cursor, at)
+	if err != nil {
+		return err
+	}
+	if cursor == "" {
+		cursor, err = l.CursorAt(ctx, tenant, at)
+	} else {
+		at, err = l.ParseCursor(ctx, tenant, cursor, at)
 	}
 	if err != nil {
 		return err
 	}
-	if err := stream.SendHeader(metadata.Pairs("reins-cursor", Cursor(at))); err != nil {
+	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cursor)); err != nil {
 		return err
 	}
 	shared := l.join(tenant, at)

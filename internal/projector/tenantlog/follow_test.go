@@ -17,6 +17,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/bus"
+	"github.com/reins-dev/reins/internal/era"
 	"github.com/reins-dev/reins/internal/projector"
 	"github.com/reins-dev/reins/internal/projector/journaltest"
 	"github.com/reins-dev/reins/internal/sqldb"
@@ -35,7 +36,8 @@ func newNumbers(t *testing.T, at sqldb.Location) *numbers {
 		CREATE TABLE progress (journal TEXT NOT NULL, position INTEGER NOT NULL, stamp INTEGER NOT NULL);
 		INSERT INTO progress VALUES ('', 0, 0);
 		CREATE TABLE chunks (tenant TEXT NOT NULL, last_seq INTEGER NOT NULL, first_seq INTEGER NOT NULL,
-			records BLOB NOT NULL, PRIMARY KEY (tenant, last_seq));`)}}})
+			records BLOB NOT NULL, PRIMARY KEY (tenant, last_seq));
+		CREATE TABLE eras (tenant TEXT NOT NULL, id TEXT NOT NULL, first_seq INTEGER NOT NULL, PRIMARY KEY (tenant, id));`)}}})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	on := bus.NewMemory()
@@ -137,12 +139,12 @@ func TestEveryCursorResumesAcrossChunksOfAnySize(t *testing.T) {
 		n.write(2, 2*tailBytes)
 		n.write(5, 0)
 		for cursor := range 12 {
-			expect(t, n.follow(t, Cursor(int64(cursor))), cursor+1, 12)
+			expect(t, n.follow(t, Cursor(int64(cursor), "")), cursor+1, 12)
 		}
 		for _, cursor := range []string{"13", "-1", "+1", "01", "1.0", "x", "99999999999999999999"} {
 			refused := n.follow(t, cursor)
 			require.Nil(t, refused.Next())
-			assert.EqualError(t, refused.Err, "cursor: is not one that this server gave; start again without it")
+			assert.EqualError(t, refused.Err, era.UnknownCursor().Error())
 		}
 	})
 }

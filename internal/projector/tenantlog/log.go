@@ -1,21 +1,20 @@
 // Package tenantlog stores a dense, append-only sequence of records for each tenant, and streams it.
 //
-// A record's seq, counted from 1, is also its cursor. It depends on nothing but the tenant's own history, so it
-// survives a rebuild and tells nothing of other tenants. The records of one commit share rows, which makes a
-// record far cheaper than a row. The service's first migration makes the table:
+// A record's seq, counted from 1, and its era make its cursor. It depends on nothing but the tenant's own history,
+// so it survives a rebuild and tells nothing of other tenants. The records of one commit share rows, which makes a
+// record far cheaper than a row. The service's first migration makes the tables:
 //
 //	CREATE TABLE chunks (tenant TEXT NOT NULL, last_seq INTEGER NOT NULL, first_seq INTEGER NOT NULL,
 //		records BLOB NOT NULL, PRIMARY KEY (tenant, last_seq));
+//	CREATE TABLE eras (tenant TEXT NOT NULL, id TEXT NOT NULL, first_seq INTEGER NOT NULL, PRIMARY KEY (tenant, id));
 package tenantlog
 
 import (
 	"bytes"
 	"context"
 	"slices"
-	"strconv"
 	"sync"
 
-	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/projector"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
@@ -166,16 +165,4 @@ func (l *Log[T]) read(ctx context.Context, tenant string, after int64) (run[T], 
 		}
 	}
 	return result, nil
-}
-
-// Cursor is a seq as callers hold it.
-func Cursor(seq int64) string { return strconv.FormatInt(seq, 10) }
-
-// ParseCursor returns the seq in a cursor, which must be one that a log with this head can have given.
-func ParseCursor(cursor string, head int64) (int64, error) {
-	seq, err := strconv.ParseInt(cursor, 10, 64)
-	if err != nil || seq < 0 || seq > head || Cursor(seq) != cursor {
-		return 0, fault.Field("cursor", "is not one that this server gave; start again without it")
-	}
-	return seq, nil
 }

@@ -10,6 +10,9 @@ CREATE TABLE chunks (
     PRIMARY KEY (tenant, last_seq)
 );
 
+-- Where the log took a new id after each restore.
+CREATE TABLE eras (tenant TEXT NOT NULL, id TEXT NOT NULL, first_seq INTEGER NOT NULL, PRIMARY KEY (tenant, id));
+
 -- Which chunks mention an agent, a session, an actor, a kind or a pending action.
 CREATE TABLE terms (
     tenant TEXT NOT NULL,

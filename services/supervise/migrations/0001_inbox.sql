@@ -12,6 +12,9 @@ CREATE TABLE chunks (
     PRIMARY KEY (tenant, last_seq)
 );
 
+-- Where the feed went on after each restore.
+CREATE TABLE eras (tenant TEXT NOT NULL, id TEXT NOT NULL, first_seq INTEGER NOT NULL, PRIMARY KEY (tenant, id));
+
 -- An action's content stays in the feed events that created and resolved it, so these rows are cheap to change.
 CREATE TABLE actions (
     tenant         TEXT NOT NULL,

@@ -165,6 +165,8 @@ type Entry struct {
 	PendingId string `protobuf:"bytes,8,opt,name=pending_id,json=pendingId,proto3" json:"pending_id,omitempty"`
 	// The tool call that it is about.
 	CallId string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// The id that the latest restore gave the log. Absent before the first restore.
+	LogId string `protobuf:"bytes,100,opt,name=log_id,json=logId,proto3" json:"log_id,omitempty"`
 	// Required. What happened.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -280,6 +282,13 @@ func (x *Entry) GetPendingId() string {
 func (x *Entry) GetCallId() string {
 	if x != nil {
 		return x.CallId
+	}
+	return ""
+}
+
+func (x *Entry) GetLogId() string {
+	if x != nil {
+		return x.LogId
 	}
 	return ""
 }
@@ -1140,7 +1149,13 @@ type Restore struct {
 	// When the backup was made.
 	TakenAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=taken_at,json=takenAt,proto3" json:"taken_at,omitempty"`
 	// Required. How many of the tenant's pending actions were retired.
-	Retired       uint32 `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
+	Retired uint32 `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
+	// Required. Whether the operator chose to let unfinished work go on.
+	KeptPending bool `protobuf:"varint,3,opt,name=kept_pending,json=keptPending,proto3" json:"kept_pending,omitempty"`
+	// Required. The log that the backup was made of.
+	PreviousLogId string `protobuf:"bytes,4,opt,name=previous_log_id,json=previousLogId,proto3" json:"previous_log_id,omitempty"`
+	// Required. How many entries the two logs share. That log may have had more, which this one lacks.
+	PreviousSize  int64 `protobuf:"varint,5,opt,name=previous_size,json=previousSize,proto3" json:"previous_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1204,27 @@ func (x *Restore) GetRetired() uint32 {
 	return 0
 }
 
+func (x *Restore) GetKeptPending() bool {
+	if x != nil {
+		return x.KeptPending
+	}
+	return false
+}
+
+func (x *Restore) GetPreviousLogId() string {
+	if x != nil {
+		return x.PreviousLogId
+	}
+	return ""
+}
+
+func (x *Restore) GetPreviousSize() int64 {
+	if x != nil {
+		return x.PreviousSize
+	}
+	return 0
+}
+
 // An entry with nothing more to say.
 type Mark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1230,7 +1266,7 @@ var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xdf\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xf6\n" +
 	"\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
@@ -1242,7 +1278,8 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\aturn_id\x18\a \x01(\tR\x06turnId\x12\x1d\n" +
 	"\n" +
 	"pending_id\x18\b \x01(\tR\tpendingId\x12\x17\n" +
-	"\acall_id\x18\t \x01(\tR\x06callId\x12B\n" +
+	"\acall_id\x18\t \x01(\tR\x06callId\x12\x15\n" +
+	"\x06log_id\x18d \x01(\tR\x05logId\x12B\n" +
 	"\x0frequest_created\x18\n" +
 	" \x01(\v2\x17.reins.audit.v1.RequestH\x00R\x0erequestCreated\x12C\n" +
 	"\x0frequest_decided\x18\v \x01(\v2\x18.reins.audit.v1.DecisionH\x00R\x0erequestDecided\x12E\n" +
@@ -1302,10 +1339,13 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"PlanChange\x12+\n" +
 	"\x04plan\x18\x01 \x01(\v2\x17.reins.audit.v1.ContentR\x04plan\"<\n" +
 	"\vTokenChange\x12-\n" +
-	"\x05token\x18\x01 \x01(\v2\x17.reins.runtime.v1.TokenR\x05token\"Z\n" +
+	"\x05token\x18\x01 \x01(\v2\x17.reins.runtime.v1.TokenR\x05token\"\xca\x01\n" +
 	"\aRestore\x125\n" +
 	"\btaken_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12\x18\n" +
-	"\aretired\x18\x02 \x01(\rR\aretired\"\x06\n" +
+	"\aretired\x18\x02 \x01(\rR\aretired\x12!\n" +
+	"\fkept_pending\x18\x03 \x01(\bR\vkeptPending\x12&\n" +
+	"\x0fprevious_log_id\x18\x04 \x01(\tR\rpreviousLogId\x12#\n" +
+	"\rprevious_size\x18\x05 \x01(\x03R\fpreviousSize\"\x06\n" +
 	"\x04Mark*e\n" +
 	"\bExecutor\x12\x18\n" +
 	"\x14EXECUTOR_UNSPECIFIED\x10\x00\x12\x12\n" +

@@ -157,7 +157,9 @@ type ListEntriesResponse struct {
 	// Continues the listing. Absent on the last page.
 	Next string `protobuf:"bytes,2,opt,name=next,proto3" json:"next,omitempty"`
 	// Required. Watching from here gives exactly the entries that were added after this page was read.
-	FeedCursor    string `protobuf:"bytes,3,opt,name=feed_cursor,json=feedCursor,proto3" json:"feed_cursor,omitempty"`
+	FeedCursor string `protobuf:"bytes,3,opt,name=feed_cursor,json=feedCursor,proto3" json:"feed_cursor,omitempty"`
+	// Required. Names the log, together with the tenant. Each restore changes it.
+	LogId         string `protobuf:"bytes,4,opt,name=log_id,json=logId,proto3" json:"log_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,6 +211,13 @@ func (x *ListEntriesResponse) GetNext() string {
 func (x *ListEntriesResponse) GetFeedCursor() string {
 	if x != nil {
 		return x.FeedCursor
+	}
+	return ""
+}
+
+func (x *ListEntriesResponse) GetLogId() string {
+	if x != nil {
+		return x.LogId
 	}
 	return ""
 }
@@ -385,12 +394,13 @@ const file_reins_audit_v1_service_proto_rawDesc = "" +
 	"\x05limit\x18\b \x01(\rR\x05limit\x12\x16\n" +
 	"\x06cursor\x18\t \x01(\tR\x06cursor\x12!\n" +
 	"\fnewest_first\x18\n" +
-	" \x01(\bR\vnewestFirst\"w\n" +
+	" \x01(\bR\vnewestFirst\"\x8e\x01\n" +
 	"\x13ListEntriesResponse\x12+\n" +
 	"\x05items\x18\x01 \x03(\v2\x15.reins.audit.v1.EntryR\x05items\x12\x12\n" +
 	"\x04next\x18\x02 \x01(\tR\x04next\x12\x1f\n" +
 	"\vfeed_cursor\x18\x03 \x01(\tR\n" +
-	"feedCursor\"\x8a\x02\n" +
+	"feedCursor\x12\x15\n" +
+	"\x06log_id\x18\x04 \x01(\tR\x05logId\"\x8a\x02\n" +
 	"\x13WatchEntriesRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12\x14\n" +

@@ -222,7 +222,9 @@ type Entry struct {
 	// The replica that must run the session's turn now, if any must.
 	Owner string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The W3C trace context of the append, when it was traced.
-	Traceparent   string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The id of the latest restore. Empty before the first.
+	Era           string `protobuf:"bytes,9,opt,name=era,proto3" json:"era,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,6 +311,13 @@ func (x *Entry) GetOwner() string {
 func (x *Entry) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *Entry) GetEra() string {
+	if x != nil {
+		return x.Era
 	}
 	return ""
 }
@@ -2247,13 +2256,17 @@ func (x *SessionReset) GetBy() string {
 	return ""
 }
 
-// The journal came back from a backup.
+// The journal came back from a backup. It is a tenant's first event of a new era.
 type Restored struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When the backup was made.
 	TakenAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=taken_at,json=takenAt,proto3" json:"taken_at,omitempty"`
 	// How many of this tenant's pending actions were retired.
-	Retired       uint32 `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
+	Retired uint32 `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
+	// Whether unfinished work was left to go on.
+	KeptPending bool `protobuf:"varint,3,opt,name=kept_pending,json=keptPending,proto3" json:"kept_pending,omitempty"`
+	// The era that the backup was made in, or the journal's id if that was the first.
+	Previous      string `protobuf:"bytes,4,opt,name=previous,proto3" json:"previous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2302,11 +2315,25 @@ func (x *Restored) GetRetired() uint32 {
 	return 0
 }
 
+func (x *Restored) GetKeptPending() bool {
+	if x != nil {
+		return x.KeptPending
+	}
+	return false
+}
+
+func (x *Restored) GetPrevious() string {
+	if x != nil {
+		return x.Previous
+	}
+	return ""
+}
+
 var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\x80\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\x92\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2315,7 +2342,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x02at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12/\n" +
 	"\x06events\x18\x06 \x03(\v2\x17.reins.runtime.v1.EventR\x06events\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
-	"\vtraceparent\x18\b \x01(\tR\vtraceparent\"\xcd\v\n" +
+	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
+	"\x03era\x18\t \x01(\tR\x03era\"\xcd\v\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2450,10 +2478,12 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"last_words\x18\x04 \x01(\x03R\tlastWords\x12\x0e\n" +
 	"\x02by\x18\x05 \x01(\tR\x02by\"\x1e\n" +
 	"\fSessionReset\x12\x0e\n" +
-	"\x02by\x18\x01 \x01(\tR\x02by\"[\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\"\x9a\x01\n" +
 	"\bRestored\x125\n" +
 	"\btaken_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12\x18\n" +
-	"\aretired\x18\x02 \x01(\rR\aretired*X\n" +
+	"\aretired\x18\x02 \x01(\rR\aretired\x12!\n" +
+	"\fkept_pending\x18\x03 \x01(\bR\vkeptPending\x12\x1a\n" +
+	"\bprevious\x18\x04 \x01(\tR\bprevious*X\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x0f\n" +

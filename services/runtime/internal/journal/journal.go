@@ -53,8 +53,9 @@ const cachedStates = 4096
 // Journal is safe for concurrent use. What it returns is shared, and must not be changed.
 type Journal struct {
 	Config
-	db sqldb.DB
-	id string
+	db  sqldb.DB
+	id  string
+	era string
 
 	queue      chan *write
 	commitTime metric.Float64Histogram
@@ -86,6 +87,9 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 		head, err = j.identify(ctx, tx)
 		return err
 	})
+	if err == nil {
+		j.era, err = j.EraAt(ctx, head)
+	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

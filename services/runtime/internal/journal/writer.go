@@ -208,7 +208,7 @@ func (b *batch) store(w *write, tx *Tx, before *runtimev1.SessionState) error {
 	}
 	entry := &runtimev1.Entry{
 		Position: tx.Position, Tenant: w.key.Tenant, Agent: w.key.Agent, Session: w.key.Session, At: b.at,
-		Events: tx.events, Owner: Owner(tx.Session), Traceparent: traceparent(w.ctx),
+		Events: tx.events, Owner: Owner(tx.Session), Traceparent: traceparent(w.ctx), Era: b.journal.era,
 	}
 	body, err := proto.Marshal(entry)
 	if err != nil {

@@ -69,6 +69,8 @@ func Claim(tx *journal.Tx, id string) (*supervisev1.PendingAction, string, error
 		return nil, "", conflict(ask, "%s was %s, and must not run", id, describe(ask.Resolved.Resolution))
 	case ask.Claimed != 0:
 		return nil, "", conflict(ask, "%s was already claimed, and must not run again", id)
+	case ask.Reported != 0:
+		return nil, "", conflict(ask, "%s came back from a backup and may have run since, so it must not run again", id)
 	}
 	action, run := ask.Parked.Pending, executionOf(ask)
 	tx.Emit(&runtimev1.StepBegun{
