@@ -37,3 +37,8 @@ lint:
 .PHONY: cluster
 cluster:
 	go run ./internal/testenv/deployment/cluster
+
+# For example: make bench BENCH="-modes embedded -for 3s"
+.PHONY: bench
+bench:
+	go run ./bench $(BENCH)
