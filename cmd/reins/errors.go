@@ -65,7 +65,10 @@ func explain(err error, server target.Target) error {
 	}
 	switch refusal.Code {
 	case client.Unavailable:
-		return advise(err, "Check that the server at %s is running, that this is its gRPC address, and whether it needs tls://.", server.Addr)
+		if len(refusal.GRPCStatus().Details()) > 0 {
+			return err // The server itself said what is down.
+		}
+		return advise(fmt.Errorf("cannot reach %s: %w", server.Addr, err), "Check that a server is running, that this is its gRPC address, and that the TLS settings match.")
 	case client.Unauthorized:
 		return advise(err, "The token came from %s. An admin can make another with `reins token create`.", server.Source)
 	case client.Forbidden:

@@ -29,7 +29,9 @@ func runScript(r *reins, script ...string) *exec.Cmd {
 	return command
 }
 
-func appends(word string) string { return `{tool: shell, input: {command: "echo ` + word + ` >> out"}}` }
+func appends(word string) string {
+	return `{tool: shell, input: {command: "echo ` + word + ` >> out"}}`
+}
 
 // newcomer returns the program on a machine where nothing is set up.
 func newcomer(t *testing.T, program, home string, args ...string) *exec.Cmd {

@@ -73,7 +73,14 @@ func readYAML(text []byte) (*document, error) {
 
 func syntaxError(text []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if bytes.Contains(text, []byte("\n\t")) {
+	switch start := bytes.TrimSpace(text); {
+	case bytes.HasPrefix(start, []byte("```")):
+		message += " (remove the ``` lines around it)"
+	case bytes.Contains(text, []byte(":\u00a0")), bytes.Contains(text, []byte("\n\u00a0")):
+		message += " (it has no-break spaces, as text copied from a web page can; use plain ones)"
+	case bytes.HasPrefix(start, []byte("//")), bytes.Contains(text, []byte(" // ")):
+		message += " (a comment starts with #, not //)"
+	case bytes.Contains(text, []byte("\n\t")):
 		message += " (YAML is indented with spaces, not tabs)"
 	}
 	return fault.Field("plan", "is not valid YAML or JSON: %s", message)

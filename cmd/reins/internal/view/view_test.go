@@ -84,3 +84,9 @@ func TestShellWordsReadBackAsTheyWere(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, strings.Join(args[2:], "\x00")+"\x00", string(printed))
 }
+
+func TestOutputKeepsBothEndsAndCountsTheRest(t *testing.T) {
+	var text strings.Builder
+	New(&text).Output(`{"error":"exit status 3","exitCode":3,"output":"` + strings.Repeat(`x\n`, 30) + `FAIL\n"}`)
+	assert.Equal(t, "  │ exit status 3\n"+strings.Repeat("  │ x\n", 3)+"  … (22 more lines)\n"+strings.Repeat("  │ x\n", 5)+"  │ FAIL\n", text.String())
+}
