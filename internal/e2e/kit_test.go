@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"io/fs"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/reins-dev/reins/internal/server"
 	"github.com/reins-dev/reins/internal/sqldb/sqltest"
-	"github.com/reins-dev/reins/internal/testenv"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 	"github.com/reins-dev/reins/internal/testenv/servers"
 )
@@ -22,22 +19,10 @@ import (
 // patience bounds every wait. It is generous because tests share their machine.
 const patience = 90 * time.Second
 
-var built = sync.OnceValues(func() (string, error) {
-	// Go caches a test's result until a file that the test itself has looked at changes.
-	for _, dir := range []string{"client", "cmd", "gen", "internal", "services"} {
-		_ = filepath.WalkDir(filepath.Join(testenv.Root(), dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-	yard, err := servers.NewYard()
-	if err != nil {
-		return "", err
-	}
-	return deployment.Build(yard.Dir)
-})
-
 // program returns the path of the built program.
 func program(t *testing.T) string {
 	t.Helper()
-	path, err := built()
+	path, err := deployment.Built()
 	require.NoError(t, err)
 	return path
 }

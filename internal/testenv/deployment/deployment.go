@@ -6,11 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,6 +32,19 @@ func Build(dir string) (string, error) {
 	}
 	return program, nil
 }
+
+// Built is Build for tests: it compiles once, into a folder that ends with the test binary.
+var Built = sync.OnceValues(func() (string, error) {
+	// Go caches a test's result until a file that the test itself has looked at changes.
+	for _, dir := range []string{"client", "cmd", "gen", "internal", "services"} {
+		_ = filepath.WalkDir(filepath.Join(testenv.Root(), dir), func(string, fs.DirEntry, error) error { return nil })
+	}
+	yard, err := servers.NewYard()
+	if err != nil {
+		return "", err
+	}
+	return Build(yard.Dir)
+})
 
 // Options says what to run. By default it is one process on SQLite.
 type Options struct {
