@@ -129,3 +129,13 @@ type Note struct {
 	// StepID names the rejected step that the note explains. It is empty for steering.
 	StepID string
 }
+
+// Usage is what one call of a model consumed, as its provider reported it.
+type Usage struct {
+	Model string
+	// InputTokens counts all of the input, the tokens read from and written to the cache too.
+	InputTokens      int64
+	CacheReadTokens  int64
+	CacheWriteTokens int64
+	OutputTokens     int64
+}

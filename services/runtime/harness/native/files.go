@@ -3,7 +3,6 @@ package native
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
@@ -21,9 +20,11 @@ type readFile struct {
 	Path string `json:"path"`
 }
 
-func (r readFile) describe(call *harness.Call) { call.Prompt, call.ReadOnly = "Read "+r.Path, true }
+func (r readFile) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+	call.Prompt, call.ReadOnly = "Read "+r.Path, true
+}
 
-func (r readFile) run(ctx context.Context, box sandbox.Sandbox, _ json.RawMessage) (any, error) {
+func (r readFile) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
 	content, err := box.ReadFile(ctx, r.Path, maxFile)
 	kept := harness.NewOutput(maxOutput)
 	_, _ = kept.Write(content)
@@ -37,9 +38,11 @@ type writeFile struct {
 	Content string `json:"content"`
 }
 
-func (w writeFile) describe(call *harness.Call) { call.Prompt = "Write " + w.Path }
+func (w writeFile) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+	call.Prompt = "Write " + w.Path
+}
 
-func (w writeFile) run(ctx context.Context, box sandbox.Sandbox, _ json.RawMessage) (any, error) {
+func (w writeFile) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
 	return write(ctx, box, w.Path, []byte(w.Content))
 }
 
@@ -49,9 +52,11 @@ type editFile struct {
 	NewText string `json:"newText"`
 }
 
-func (e editFile) describe(call *harness.Call) { call.Prompt = "Edit " + e.Path }
+func (e editFile) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+	call.Prompt = "Edit " + e.Path
+}
 
-func (e editFile) run(ctx context.Context, box sandbox.Sandbox, _ json.RawMessage) (any, error) {
+func (e editFile) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
 	content, err := box.ReadFile(ctx, e.Path, maxFile)
 	if err != nil {
 		return nil, err

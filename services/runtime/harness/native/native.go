@@ -1,9 +1,12 @@
-// Package native is Reins's own agent loop. It keeps nothing between steps: what to do next follows from the
-// journal, so a turn resumes exactly, on any replica.
+// Package native is Reins's own agent loop. What to do next follows from the journal alone, so a turn resumes
+// exactly, on any replica.
 package native
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -14,35 +17,42 @@ import (
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
-// Scripted is a model that plays the same list of replies in every turn, whatever it is told.
-type Scripted []plan.Reply
-
-func (s Scripted) reply(ctx context.Context, index int) plan.Reply {
-	if trace.SpanFromContext(ctx).IsRecording() {
-		_, span := otel.Tracer("reins/runtime").Start(ctx, "chat "+plan.Scripted, trace.WithAttributes(
-			attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", plan.Scripted)))
-		defer span.End()
-	}
-	if index < len(s) {
-		return s[index]
-	}
-	return plan.Reply{}
+// Options says what one agent's loop works with.
+type Options struct {
+	Sandbox      sandbox.Sandbox
+	Model        Model
+	Instructions string
+	// Toolsets add to the built-in tools. Those that are an io.Closer are closed with the harness.
+	Toolsets []Toolset
 }
 
 type loop struct {
-	box   sandbox.Sandbox
-	model Scripted
+	Options
+	builtIn []Tool
 }
 
 // New returns the harness of one agent.
-func New(box sandbox.Sandbox, model Scripted) harness.Harness { return loop{box, model} }
+func New(options Options) harness.Harness {
+	return &loop{Options: options, builtIn: builtIn(options.Sandbox)}
+}
 
-func (loop) Close() error { return nil }
+func (l *loop) Close() (err error) {
+	for _, set := range l.Toolsets {
+		if closer, ok := set.(io.Closer); ok {
+			err = errors.Join(err, closer.Close())
+		}
+	}
+	return err
+}
 
-func (l loop) Run(ctx context.Context, turn harness.Turn) error {
+func (l *loop) Run(ctx context.Context, turn harness.Turn) error {
+	tools, err := gather(ctx, turn, l.builtIn, l.Toolsets)
+	if err != nil {
+		return err
+	}
 	for replies := turn.Info().Replies; ; replies++ {
 		for steps := turn.Steps(); len(steps) > 0; steps = turn.Steps() {
-			if err := l.settle(ctx, turn, steps[0]); err != nil {
+			if err := settle(ctx, turn, tools, steps[0]); err != nil {
 				return err
 			}
 		}
@@ -52,13 +62,16 @@ func (l loop) Run(ctx context.Context, turn harness.Turn) error {
 				return err
 			}
 		}
-		reply := l.model.reply(ctx, replies)
-		var calls []harness.Call
-		for _, call := range reply.AllCalls() {
-			calls = append(calls, describe(call.Tool, call.Input))
+		reply, err := l.callModel(ctx, turn, replies, Request{})
+		if err != nil {
+			return err
 		}
-		if len(calls) == 0 {
+		if len(reply.Calls) == 0 {
 			return turn.Conclude(ctx, reply.Text)
+		}
+		calls := make([]harness.Call, len(reply.Calls))
+		for i, call := range reply.Calls {
+			calls[i] = tools.describe(ctx, turn, call)
 		}
 		if _, err := turn.Reply(ctx, reply.Text, calls...); err != nil {
 			return err
@@ -66,7 +79,22 @@ func (l loop) Run(ctx context.Context, turn harness.Turn) error {
 	}
 }
 
-func (l loop) settle(ctx context.Context, turn harness.Turn, step harness.Step) error {
+// callModel is the one place where a model is called. The reply's Usage is set even with an error, if tokens were spent.
+func (l *loop) callModel(ctx context.Context, _ harness.Turn, replies int, request Request) (reply Reply, err error) {
+	if trace.SpanFromContext(ctx).IsRecording() {
+		_, span := otel.Tracer("reins/runtime").Start(ctx, "chat "+plan.Scripted, trace.WithAttributes(
+			attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", plan.Scripted)))
+		defer span.End()
+	}
+	if script, ok := l.Model.(Scripted); ok {
+		reply = script.at(replies)
+	} else {
+		reply, err = l.Model.Reply(ctx, request)
+	}
+	return reply, err
+}
+
+func settle(ctx context.Context, turn harness.Turn, tools toolbox, step harness.Step) error {
 	switch step.State {
 	case harness.StepPending:
 		return harness.ErrParked
@@ -76,9 +104,10 @@ func (l loop) settle(ctx context.Context, turn harness.Turn, step harness.Step) 
 	if err := turn.Begin(ctx, step.ID); err != nil {
 		return err
 	}
-	result := tools[step.Tool].run(ctx, l.box, step)
-	if err := ctx.Err(); err != nil {
-		return err // The tool was cut off, and the engine records that.
+	result, err := tools.run(ctx, turn, step)
+	// If the tool was cut off, the engine records that.
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return err
 	}
 	return turn.Finish(ctx, step.ID, result)
 }

@@ -3,7 +3,6 @@ package native
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"time"
@@ -24,9 +23,11 @@ type shellOutput struct {
 	Output   string `json:"output"`
 }
 
-func (shell) describe(call *harness.Call) { call.Prompt = "Run a shell command" }
+func (shell) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+	call.Prompt = "Run a shell command"
+}
 
-func (s shell) run(ctx context.Context, box sandbox.Sandbox, _ json.RawMessage) (any, error) {
+func (s shell) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
 	timeout := time.Duration(cmp.Or(s.TimeoutSeconds, defaultTimeoutSeconds)) * time.Second
 	ctx, stop := context.WithTimeout(ctx, timeout)
 	defer stop()

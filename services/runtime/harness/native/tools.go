@@ -3,11 +3,6 @@ package native
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/fault"
@@ -15,87 +10,41 @@ import (
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
-// input is what a tool is called with. Its JSON has been checked against the tool's schema.
+// input is what a built-in tool is called with.
 type input interface {
 	// describe fills in what the approver is asked.
-	describe(*harness.Call)
-	run(ctx context.Context, box sandbox.Sandbox, answer json.RawMessage) (output any, err error)
-}
-
-type tool struct {
-	schema   string
-	compiled func() (*exactjson.Schema, error)
-	decode   func(json.RawMessage) (input, error)
-}
-
-var tools = map[string]tool{
-	"shell":      define[shell](`"command"`, `"command":{"type":"string","minLength":1},"timeoutSeconds":{"type":"integer","minimum":1,"maximum":86400}`),
-	"read_file":  define[readFile](`"path"`, pathProperty),
-	"write_file": define[writeFile](`"path","content"`, pathProperty+`,"content":{"type":"string"}`),
-	"edit_file":  define[editFile](`"path","oldText","newText"`, pathProperty+`,"oldText":{"type":"string","minLength":1},"newText":{"type":"string"}`),
-	"ask_user":   define[askUser](`"question"`, `"question":{"type":"string","minLength":1},"schema":{"type":"object"}`),
+	describe(ctx context.Context, box sandbox.Sandbox, call *harness.Call)
+	run(ctx context.Context, box sandbox.Sandbox, step harness.Step) (output any, err error)
 }
 
 const pathProperty = `"path":{"type":"string","minLength":1}`
 
-func define[T input](required, properties string) tool {
-	schema := `{"type":"object","required":[` + required + `],"properties":{` + properties + `},"additionalProperties":false}`
-	return tool{
-		schema:   schema,
-		compiled: sync.OnceValues(func() (*exactjson.Schema, error) { return exactjson.CompileSchema("schema", schema) }),
-		decode: func(text json.RawMessage) (input, error) {
-			var value T
-			err := json.Unmarshal(text, &value)
-			return value, err
+func builtIn(box sandbox.Sandbox) []Tool {
+	return []Tool{
+		define[shell](box, "shell", "Run a command with /bin/sh in the workspace, and get its exit code and output. Each call has a new shell.",
+			`"command"`, `"command":{"type":"string","minLength":1},"timeoutSeconds":{"type":"integer","minimum":1,"maximum":86400}`),
+		define[readFile](box, "read_file", "Read a text file in the workspace.", `"path"`, pathProperty),
+		define[writeFile](box, "write_file", "Create or replace a file in the workspace.",
+			`"path","content"`, pathProperty+`,"content":{"type":"string"}`),
+		define[editFile](box, "edit_file", "Replace oldText, which must occur exactly once in the file, with newText.",
+			`"path","oldText","newText"`, pathProperty+`,"oldText":{"type":"string","minLength":1},"newText":{"type":"string"}`),
+		define[askUser](box, "ask_user", "Ask a person a question and wait for the answer. Give a JSON Schema if the answer must have a shape.",
+			`"question"`, `"question":{"type":"string","minLength":1},"schema":{"type":"object"}`),
+	}
+}
+
+func objectSchema(required, properties string) string {
+	return `{"type":"object","required":[` + required + `],"properties":{` + properties + `},"additionalProperties":false}`
+}
+
+func define[T input](box sandbox.Sandbox, name, description, required, properties string) Tool {
+	return Definition[T]{
+		Name: name, Description: description, Schema: objectSchema(required, properties),
+		Describe: func(ctx context.Context, _ harness.Turn, in T, call *harness.Call) { in.describe(ctx, box, call) },
+		Run: func(ctx context.Context, _ harness.Turn, in T, step harness.Step) (any, error) {
+			return in.run(ctx, box, step)
 		},
-	}
-}
-
-// describe turns a model's call into what the engine gates. An edit is held to the same schema as the call.
-func describe(name string, text json.RawMessage) harness.Call {
-	call := harness.Call{Tool: name, Input: text}
-	tool, known := tools[name]
-	if !known {
-		call.Invalid = fmt.Sprintf("there is no tool %q; the tools are %s", name, strings.Join(slices.Sorted(maps.Keys(tools)), ", "))
-		return call
-	}
-	schema, err := tool.compiled()
-	if err == nil {
-		err = schema.Validate("input", string(text))
-	}
-	var decoded input
-	if err == nil {
-		decoded, err = tool.decode(text)
-	}
-	if err != nil {
-		call.Invalid = err.Error()
-		return call
-	}
-	call.Schema, call.Editable = json.RawMessage(tool.schema), true
-	decoded.describe(&call)
-	return call
-}
-
-// failure is an error that comes with more than a message.
-type failure struct {
-	Message string `json:"error"`
-	shellOutput
-}
-
-func (f failure) Error() string { return f.Message }
-
-func (t tool) run(ctx context.Context, box sandbox.Sandbox, step harness.Step) harness.Result {
-	decoded, err := t.decode(step.Input)
-	var output any
-	if err == nil {
-		output, err = decoded.run(ctx, box, step.Answer)
-	}
-	if detailed, ok := err.(failure); ok { //nolint:errorlint // Tools return it as it is.
-		return harness.Result{Output: exactjson.Encode(detailed), Failed: true}
-	} else if err != nil {
-		return harness.Result{Output: exactjson.Error(err.Error()), Failed: true}
-	}
-	return harness.Result{Output: exactjson.Encode(output)}
+	}.Tool()
 }
 
 type askUser struct {
@@ -103,7 +52,7 @@ type askUser struct {
 	Schema   json.RawMessage `json:"schema"`
 }
 
-func (a askUser) describe(call *harness.Call) {
+func (a askUser) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
 	call.Prompt, call.Question, call.Schema = a.Question, true, a.Schema
 	if a.Schema != nil {
 		if _, err := exactjson.CompileSchema("input.schema", string(a.Schema)); err != nil {
@@ -112,6 +61,6 @@ func (a askUser) describe(call *harness.Call) {
 	}
 }
 
-func (askUser) run(_ context.Context, _ sandbox.Sandbox, answer json.RawMessage) (any, error) {
-	return map[string]json.RawMessage{"answer": answer}, nil
+func (askUser) run(_ context.Context, _ sandbox.Sandbox, step harness.Step) (any, error) {
+	return map[string]json.RawMessage{"answer": step.Answer}, nil
 }

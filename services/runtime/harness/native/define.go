@@ -1,0 +1,71 @@
+package native
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"github.com/reins-dev/reins/internal/exactjson"
+	"github.com/reins-dev/reins/services/runtime/harness"
+)
+
+// Definition is a tool whose input is a Go value.
+type Definition[T any] struct {
+	Name        string
+	Description string
+	Schema      string
+	// Describe gets an input that fits the schema, and a call that an approver may edit within that schema.
+	Describe func(ctx context.Context, turn harness.Turn, input T, call *harness.Call)
+	// Run returns a value to be written as JSON. Its error is a failed result, of which the model is told.
+	Run func(ctx context.Context, turn harness.Turn, input T, step harness.Step) (any, error)
+}
+
+// Tool adds the checking and decoding of input, and the encoding of results.
+func (d Definition[T]) Tool() Tool {
+	schema := json.RawMessage(d.Schema)
+	compiled := sync.OnceValues(func() (*exactjson.Schema, error) { return exactjson.CompileSchema("schema", d.Schema) })
+	return Tool{
+		Name: d.Name, Description: d.Description, Schema: schema,
+		Describe: func(ctx context.Context, turn harness.Turn, call *harness.Call) {
+			checker, err := compiled()
+			if err == nil {
+				err = checker.Validate("input", string(call.Input))
+			}
+			var input T
+			if err == nil {
+				err = json.Unmarshal(call.Input, &input)
+			}
+			if err != nil {
+				call.Invalid = err.Error()
+				return
+			}
+			call.Schema, call.Editable = schema, true
+			d.Describe(ctx, turn, input, call)
+		},
+		Run: func(ctx context.Context, turn harness.Turn, step harness.Step) (harness.Result, error) {
+			var input T
+			if err := json.Unmarshal(step.Input, &input); err != nil {
+				return resultOf(nil, err), nil
+			}
+			return resultOf(d.Run(ctx, turn, input, step)), nil
+		},
+	}
+}
+
+// failure is an error that comes with more than a message.
+type failure struct {
+	Message string `json:"error"`
+	shellOutput
+}
+
+func (f failure) Error() string { return f.Message }
+
+func resultOf(output any, err error) harness.Result {
+	if detailed, ok := errors.AsType[failure](err); ok {
+		return harness.Result{Output: exactjson.Encode(detailed), Failed: true}
+	} else if err != nil {
+		return harness.Result{Output: exactjson.Error(err.Error()), Failed: true}
+	}
+	return harness.Result{Output: exactjson.Encode(output)}
+}
