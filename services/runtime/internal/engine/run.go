@@ -75,6 +75,8 @@ func (e *Engine) runTurn(key journal.Key, watch *journal.Watch, state *runtimev1
 		return nil
 	case err != nil && !errors.Is(err, harness.ErrParked):
 		return r.end(ctx, session.Failed(explain(err)))
+	case err != nil && journal.Parked(now.Turn):
+		return nil
 	case now.Last == before && (err != nil || len(now.Turn.Notes) > 0):
 		return r.end(ctx, session.Failed("the harness stopped without finishing the turn or waiting for a person"))
 	case err != nil:
