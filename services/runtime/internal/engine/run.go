@@ -147,8 +147,8 @@ func (r *run) follow(ctx context.Context) {
 			return
 		}
 		turn := r.view.Load().session.Turn
-		if draining == nil && !executing(turn) {
-			r.stop(errDraining)
+		if draining == nil {
+			r.stopUnlessExecuting()
 		}
 		var asleep <-chan time.Time
 		if journal.Parked(turn) && !executing(turn) {
@@ -162,6 +162,15 @@ func (r *run) follow(ctx context.Context) {
 		case <-asleep:
 			r.stop(errAsleep)
 		}
+	}
+}
+
+// stopUnlessExecuting waits for an append that is on its way, since that may be the one that begins a tool.
+func (r *run) stopUnlessExecuting() {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if !executing(r.view.Load().session.Turn) {
+		r.stop(errDraining)
 	}
 }
 
