@@ -147,8 +147,9 @@ func (s *Service) stopAgent(ctx context.Context, request agentRequest, reply pro
 		return err
 	}
 	by := callerName(ctx)
-	return s.actOnce(ctx, request, reply, func() error {
-		_, err := s.engine.StopAgent(ctx, key, session.Cancelled(by, by+" stopped the agent"), then)
-		return err
-	})
+	once, answered, err := s.replay(ctx, request, reply)
+	if !answered && err == nil {
+		_, err = s.engine.StopAgent(ctx, key, once, session.Cancelled(by, by+" stopped the agent"), then)
+	}
+	return err
 }

@@ -125,17 +125,22 @@ func (s *Service) appendOnce(ctx context.Context, key journal.Key, request, repl
 // actOnce is appendOnce for an action that takes several appends, and that does no harm when a retry
 // overtakes it.
 func (s *Service) actOnce(ctx context.Context, request, reply proto.Message, act func() error) error {
-	once, err := onceFor(ctx, request, reply)
-	if err != nil {
-		return err
-	}
-	if replayed, err := s.journal.Replay(ctx, once); replayed || err != nil {
+	once, answered, err := s.replay(ctx, request, reply)
+	if answered || err != nil {
 		return err
 	}
 	if err = act(); err == nil && once != nil {
 		_, err = s.journal.AppendOnce(ctx, journal.Key{}, once, func(*journal.Tx) error { return nil })
 	}
 	return err
+}
+
+// replay fills in the reply of a call whose idempotency key has been used.
+func (s *Service) replay(ctx context.Context, request, reply proto.Message) (once *journal.Once, answered bool, err error) {
+	if once, err = onceFor(ctx, request, reply); err == nil {
+		answered, err = s.journal.Replay(ctx, once)
+	}
+	return once, answered, err
 }
 
 func onceFor(ctx context.Context, request, reply proto.Message) (*journal.Once, error) {

@@ -103,14 +103,15 @@ func (e *Engine) tryInstance(ctx context.Context, key journal.Key, id string, pl
 	return trial.close()
 }
 
-// StopAgent ends an agent's turns and removes what Reins made for it. then adds to the entry that records the stop.
-func (e *Engine) StopAgent(ctx context.Context, key journal.Key, ending session.Ending, then journal.Command) (ended uint32, err error) {
+// StopAgent ends an agent's turns and removes what Reins made for it. then adds to the entry that records the stop,
+// and once commits with it.
+func (e *Engine) StopAgent(ctx context.Context, key journal.Key, once *journal.Once, ending session.Ending, then journal.Command) (ended uint32, err error) {
 	// Turns end first, so that none is failed by finding its sandbox closed.
 	if ended, err = e.endTurns(ctx, key, ending, func(*runtimev1.TurnState) bool { return true }); err != nil {
 		return ended, err
 	}
 	var instance string
-	_, err = e.Journal.Append(ctx, key, func(tx *journal.Tx) error {
+	_, err = e.Journal.AppendOnce(ctx, key, once, func(tx *journal.Tx) error {
 		if instance = tx.Agent.GetInstance(); instance != "" {
 			tx.Emit(&runtimev1.AgentStopped{Instance: instance, By: ending.By})
 		}
@@ -119,7 +120,8 @@ func (e *Engine) StopAgent(ctx context.Context, key journal.Key, ending session.
 	if err != nil || instance == "" {
 		return ended, err
 	}
-	late, err := e.endTurns(ctx, key, ending, func(turn *runtimev1.TurnState) bool { return turn.GetInstance() == instance })
+	// A retry finds the stop recorded, so the rest must not depend on the caller staying.
+	late, err := e.endTurns(context.WithoutCancel(ctx), key, ending, func(turn *runtimev1.TurnState) bool { return turn.GetInstance() == instance })
 	e.removeInstance(instance)
 	return ended + late, err
 }
@@ -164,7 +166,7 @@ func (e *Engine) ForgetReplica(ctx context.Context, id, by string, lost *runtime
 		if agent.State.Portable {
 			failed, err = e.endTurns(ctx, agent.Key, ending, func(turn *runtimev1.TurnState) bool { return turn.GetHome() == id })
 		} else {
-			failed, err = e.StopAgent(ctx, agent.Key, ending, func(*journal.Tx) error { return nil })
+			failed, err = e.StopAgent(ctx, agent.Key, nil, ending, func(*journal.Tx) error { return nil })
 			lost.StoppedAgents++
 		}
 		if lost.FailedTurns += failed; err != nil {
