@@ -48,7 +48,8 @@ type Engine struct {
 	tracer    trace.Tracer
 	plans     *lru.Cache[int64, *plan.Plan]
 	instances instances
-	alive     atomic.Pointer[map[string]bool]
+	leases    atomic.Pointer[leases]
+	renewed   chan struct{}
 
 	// draining ends when the replica begins to stop, and working when running tools have had their time.
 	draining, working context.Context
@@ -68,14 +69,21 @@ type driver struct {
 
 // Open opens the journal. No turn runs before Run.
 func Open(ctx context.Context, config Config) (*Engine, error) {
-	e := &Engine{Config: config, tracer: otel.Tracer("reins/runtime"), drivers: map[journal.Key]*driver{}}
+	e := &Engine{Config: config, tracer: otel.Tracer("reins/runtime"), drivers: map[journal.Key]*driver{}, renewed: make(chan struct{}, 1)}
 	e.plans, _ = lru.New[int64, *plan.Plan](2048)
 	e.instances.open = map[instanceKey]*instance{}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	e.working, e.halt = context.WithCancel(context.Background())
 	var err error
 	e.Journal, err = journal.Open(ctx, journal.Config{Store: config.Store, Bus: config.Bus, Replica: config.Replica, Observe: e.observe, Log: config.Log})
-	return e, err
+	if err != nil || !e.Journal.Shared() {
+		return e, err
+	}
+	// The lease comes before the first call, which may give this replica a turn.
+	if _, err := e.Journal.Renew(ctx, leasePeriod, false); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
 }
 
 // Run recovers the turns that were running and runs new ones until ctx ends. It then hands them over.
@@ -87,9 +95,12 @@ func (e *Engine) Run(ctx context.Context) error {
 	leasing, release := context.WithCancel(context.WithoutCancel(ctx))
 	defer release()
 	var duties sync.WaitGroup
-	duties.Go(func() { e.keepLease(leasing) })
+	if e.Journal.Shared() {
+		duties.Go(func() { e.keepLease(leasing) })
+		duties.Go(func() { e.takeOver(ctx) })
+	}
 	duties.Go(func() { e.removeOrphans(ctx) })
-	err := e.retry(ctx, func() error { return e.sweep(ctx, nil) })
+	err := e.retry(ctx, func() error { return e.sweep(ctx, &leases{settled: !e.Journal.Shared()}) })
 	if err == nil {
 		<-ctx.Done()
 	}

@@ -15,14 +15,25 @@ const (
 	settleFor = 2 * time.Second
 )
 
-// keepLease shows the other replicas that this one lives, and takes over the turns of those that do not.
+// leases is what one renewal learned of the replicas.
+type leases struct {
+	of map[string]journal.Lease
+	// settled says that this replica has been renewing for long enough to believe that a lapsed lease is a death.
+	settled bool
+}
+
+// renew is bounded so that a connection which has gone silent costs an attempt, and not the lease.
+func (e *Engine) renew(ctx context.Context) ([]journal.Lease, error) {
+	ctx, stop := context.WithTimeout(ctx, leasePeriod/2)
+	defer stop()
+	return e.Journal.Renew(ctx, leasePeriod, e.draining.Err() != nil)
+}
+
+// keepLease shows the other replicas that this one lives. It never waits for the journal, which another may hold.
 func (e *Engine) keepLease(ctx context.Context) {
-	if !e.Journal.Shared() {
-		return
-	}
 	var steadySince, lastRenewed time.Time
 	for ; ctx.Err() == nil; pause(ctx, renewEvery) {
-		leases, err := e.Journal.Renew(ctx, leasePeriod)
+		all, err := e.renew(ctx)
 		if err != nil {
 			continue
 		}
@@ -30,17 +41,14 @@ func (e *Engine) keepLease(ctx context.Context) {
 			steadySince = time.Now()
 		}
 		lastRenewed = time.Now()
-		alive, spared := map[string]bool{}, map[string]bool{}
-		for _, lease := range leases {
-			alive[lease.Replica] = lease.Alive
-			spared[lease.Replica] = lease.Alive || !lease.Released && time.Since(steadySince) < settleFor
+		known := &leases{of: map[string]journal.Lease{}, settled: time.Since(steadySince) >= settleFor}
+		for _, lease := range all {
+			known.of[lease.Replica] = lease
 		}
-		e.alive.Store(&alive)
-		if e.draining.Err() == nil {
-			// A long takeover must not delay the next renewal. What is left is found again.
-			sweeping, stop := context.WithTimeout(ctx, time.Second)
-			_ = e.sweep(sweeping, spared)
-			stop()
+		e.leases.Store(known)
+		select {
+		case e.renewed <- struct{}{}:
+		default:
 		}
 	}
 	releasing, stop := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
@@ -50,41 +58,60 @@ func (e *Engine) keepLease(ctx context.Context) {
 	}
 }
 
-// sweep drives the running turns that this replica owns, and takes those that any replica can run from owners
-// that are not spared. Before the leases are known, spared is nil.
-func (e *Engine) sweep(ctx context.Context, spared map[string]bool) error {
+// takeOver sweeps after each renewal. What one sweep fails to take, the next finds again.
+func (e *Engine) takeOver(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.renewed:
+			_ = e.sweep(ctx, e.leases.Load())
+		}
+	}
+}
+
+// sweep drives the running turns that this replica owns, and takes those that their owners have left.
+func (e *Engine) sweep(ctx context.Context, known *leases) error {
 	running, err := e.Journal.RunningSessions(ctx)
 	if err != nil {
 		return err
 	}
+	var left []journal.Keyed[runtimev1.SessionState]
 	for _, found := range running {
 		turn := found.State.Turn
-		switch {
-		case turn.Runner == e.Replica:
+		if turn.Runner == e.Replica {
 			e.wake(found.Key, found.State.Last, found.State)
-		case turn.Home == "" && !spared[turn.Runner] && (spared != nil || !e.Journal.Shared()):
-			if _, err := e.Journal.Append(ctx, found.Key, e.takeFrom(turn.Runner)); err != nil {
-				return err
-			}
+		} else if known.free(turn, known.of[turn.Runner]) {
+			left = append(left, found)
 		}
 	}
-	return nil
-}
-
-// takeFrom begins a new epoch, after which the old owner's appends are refused even if it was only frozen.
-func (e *Engine) takeFrom(dead string) journal.Command {
-	return func(tx *journal.Tx) error {
-		if turn := tx.Session.Turn; journal.Owner(tx.Session) == dead && turn.Home == "" {
+	// A new epoch refuses the old owner's appends, even if it was only frozen. The lease is read again since its
+	// holder may have come back, and begun a tool, after the renewal.
+	return e.Journal.AppendEach(ctx, left, func(tx *journal.Tx) error {
+		turn, owner := tx.Session.Turn, journal.Owner(tx.Session)
+		if owner != "" && owner != e.Replica && known.free(turn, tx.Lease(owner)) {
 			tx.Emit(&runtimev1.TurnAssigned{TurnId: turn.Id, Replica: e.Replica})
 		}
 		return nil
+	})
+}
+
+// free reports whether a turn may be taken from the holder of a lease. One that is stopping keeps only the turns
+// whose tools are still running.
+func (l *leases) free(turn *runtimev1.TurnState, lease journal.Lease) bool {
+	switch {
+	case turn.Home != "":
+		return false
+	case lease.Alive:
+		return lease.Released && !executing(turn)
 	}
+	return lease.Released || l.settled
 }
 
 // WaitingFor returns the replica that a turn cannot go on without, while that replica is down.
 func (e *Engine) WaitingFor(turn *runtimev1.TurnState) string {
-	home, alive := turn.GetHome(), e.alive.Load()
-	if home == e.Replica || e.Journal.Shared() && (alive == nil || (*alive)[home]) {
+	home, known := turn.GetHome(), e.leases.Load()
+	if home == e.Replica || e.Journal.Shared() && (known == nil || known.of[home].Alive) {
 		return ""
 	}
 	return home

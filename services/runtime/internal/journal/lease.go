@@ -15,15 +15,15 @@ type Lease struct {
 	Replica string
 	Until   time.Time
 	Alive   bool
-	// Released says that the replica stopped cleanly.
+	// Released says that the replica stopped cleanly or, if it is alive, that it only waits for its running tools.
 	Released bool
 }
 
 // Renew extends this replica's lease and returns every replica's.
-func (j *Journal) Renew(ctx context.Context, period time.Duration) (leases []Lease, err error) {
+func (j *Journal) Renew(ctx context.Context, period time.Duration, stopping bool) (leases []Lease, err error) {
 	err = j.db.Write(ctx, func(tx sqldb.Tx) error {
-		tx.Exec(`INSERT INTO replicas VALUES ($1, `+databaseNow+` + $2, FALSE)
-			ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, released = FALSE`, j.Replica, period.Milliseconds())
+		tx.Exec(`INSERT INTO replicas VALUES ($1, `+databaseNow+` + $2, $3)
+			ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, released = excluded.released`, j.Replica, period.Milliseconds(), stopping)
 		leases, err = readLeases(ctx, tx)
 		return err
 	})
@@ -36,6 +36,19 @@ func (j *Journal) Leases(ctx context.Context) ([]Lease, error) {
 		return []Lease{{Replica: j.Replica, Until: time.Now(), Alive: true}}, nil
 	}
 	return readLeases(ctx, j.db)
+}
+
+// Lease returns a replica's lease as it is now. An unknown replica is not alive.
+func (tx *Tx) Lease(replica string) Lease {
+	if tx.batch.journal.Shared() {
+		leases, err := readLeases(tx.ctx, tx.batch.sql)
+		for _, lease := range keep(tx, leases, err) {
+			if lease.Replica == replica {
+				return lease
+			}
+		}
+	}
+	return Lease{Replica: replica}
 }
 
 func readLeases(ctx context.Context, from sqldb.Reader) ([]Lease, error) {
