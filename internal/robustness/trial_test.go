@@ -1,0 +1,229 @@
+package robustness
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reins-dev/reins/client"
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/auth"
+	"github.com/reins-dev/reins/internal/promise"
+	"github.com/reins-dev/reins/internal/server"
+	"github.com/reins-dev/reins/internal/testenv/deployment"
+	"github.com/reins-dev/reins/internal/testenv/servers"
+)
+
+const (
+	// patience bounds every wait. It is generous because tests share their machine.
+	patience         = 90 * time.Second
+	workersPerTenant = 3
+)
+
+// trial is one deployment under traffic.
+type trial struct {
+	*deployment.Deployment
+	t        *testing.T
+	seed     uint64
+	began    time.Time
+	gateways []*client.Client
+	tenants  []*tenant
+	// metrics has each runtime's address for them.
+	metrics []string
+	sql     *pgx.Conn
+	// ctx ends at the first failure.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func newTrial(t *testing.T, options deployment.Options, seed, variant uint64) *trial {
+	var err error
+	options.Program, err = deployment.Built()
+	require.NoError(t, err)
+	yard := servers.TestYard(t)
+	config := filepath.Join(yard.Dir, "config.yaml")
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "tenants: {acme: {folders: [%q]}}", yard.Dir), 0o600))
+	tr := &trial{t: t, seed: seed + variant<<32, began: time.Now()}
+	tr.ctx, tr.cancel = context.WithCancel(t.Context())
+	tr.Deployment, err = deployment.New(yard, options)
+	servers.Check(t, err)
+	t.Cleanup(func() {
+		for _, node := range tr.Nodes {
+			assert.Empty(t, crashes.FindString(node.Log()), node.Name)
+		}
+		if t.Failed() {
+			t.Logf("REINS_SEED=%d\n%s", seed, yard.Logs())
+		}
+	})
+	for _, node := range tr.Nodes {
+		node.Env = slices.Concat(node.Env, []string{"PGAPPNAME=" + node.Name})
+	}
+	for _, node := range tr.Playing(server.Runtime) {
+		addr, err := yard.Addr()
+		require.NoError(t, err)
+		host, port, _ := net.SplitHostPort(addr)
+		tr.metrics = append(tr.metrics, addr)
+		node.Args = append(node.Args, "--config", config)
+		node.Env = append(node.Env, "OTEL_METRICS_EXPORTER=prometheus", "OTEL_EXPORTER_PROMETHEUS_HOST="+host, "OTEL_EXPORTER_PROMETHEUS_PORT="+port)
+	}
+	require.NoError(t, tr.Start())
+	for _, node := range tr.Playing(server.Gateway) {
+		tr.gateways = append(tr.gateways, tr.dial(node.GRPC, ""))
+	}
+	ours, theirs := tr.newTenant(auth.DefaultTenant), tr.newTenant("acme")
+	ours.neighbour, theirs.neighbour, tr.tenants = theirs, ours, []*tenant{ours, theirs}
+	return tr
+}
+
+func (tr *trial) dial(addr, secret string) *client.Client {
+	conn, err := client.Dial(addr, secret)
+	require.NoError(tr.t, err)
+	tr.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func (tr *trial) newTenant(name string) *tenant {
+	workspace, err := tr.Yard.Mkdir(name)
+	require.NoError(tr.t, err)
+	made := &tenant{name: name, workspace: workspace, secrets: map[string]string{}, history: promise.Tenant{Name: name, Ran: map[string]int{}}}
+	root := tr.dial(tr.GRPC, tr.AdminToken)
+	for _, principal := range append(deciders(), robot) {
+		request := &runtimev1.CreateTokenRequest{Name: principal, Tenant: name, Scopes: []string{auth.Decide}}
+		if principal == robot {
+			request.Scopes = []string{auth.Admin}
+		}
+		reply, err := client.Retry(tr.bounded(), root.Runtime.CreateToken, request)
+		require.NoError(tr.t, err)
+		made.secrets[principal] = reply.GetSecret()
+	}
+	return made
+}
+
+// run inflicts faults under traffic, lets the traffic finish, and returns the history.
+func (tr *trial) run(inflict func(*rand.Rand)) *promise.History {
+	var workers, watching sync.WaitGroup
+	defer watching.Wait()
+	defer workers.Wait()
+	defer tr.cancel()
+	watchers, stopWatchers := context.WithCancel(tr.ctx)
+	defer stopWatchers()
+	enough := make(chan struct{})
+	var caughtUp []func() bool
+	for _, tenant := range tr.tenants {
+		for worker := range workersPerTenant {
+			// The tenants share their seeds, so that they keep choosing the same keys.
+			workers.Go(func() { tr.caller(tenant, worker).tellStories(worker, enough) })
+		}
+		inbox, audit := inboxWatchers(), auditWatchers()
+		for i, watch := range []func(context.Context, caller){inbox.steady, inbox.restless, audit.steady, audit.restless} {
+			watching.Go(func() { watch(watchers, tr.caller(tenant, workersPerTenant+i)) })
+		}
+		caughtUp = append(caughtUp, func() bool {
+			return inbox.reached(len(tenant.history.Feed)) && audit.reached(len(tenant.history.Audit))
+		})
+		defer func() {
+			stopWatchers()
+			watching.Wait()
+			tenant.history.InboxWatches, tenant.history.AuditWatches = inbox.watches, audit.watches
+		}()
+	}
+
+	tr.awaitProgress()
+	inflict(rand.New(rand.NewPCG(tr.seed, ^uint64(0))))
+	close(enough)
+	stuck := time.AfterFunc(patience, func() { tr.abort("the traffic did not finish, so a turn or a call is stuck") })
+	workers.Wait()
+	stuck.Stop()
+	require.NoError(tr.t, tr.ctx.Err())
+
+	history := &promise.History{}
+	for _, tenant := range tr.tenants {
+		history.Tenants = append(history.Tenants, tr.complete(tenant))
+	}
+	for _, done := range caughtUp {
+		tr.await("the steady watchers to catch up", done)
+	}
+	stopWatchers()
+	watching.Wait()
+	history.Waiting = tr.measureWaiting()
+	return history
+}
+
+func (tr *trial) caller(of *tenant, stream int) caller {
+	return caller{tr, of, rand.New(rand.NewPCG(tr.seed, uint64(stream)))}
+}
+
+// complete adds what the server and the ledger show at the end.
+func (tr *trial) complete(of *tenant) *promise.Tenant {
+	history, admin := &of.history, tr.dial(tr.GRPC, of.secrets[robot])
+	var err error
+	tr.await("the logs", func() bool {
+		history.Logs, err = promise.Collect(tr.bounded(), admin)
+		return err == nil
+	})
+	history.Turns = map[promise.TurnKey]runtimev1.TurnStatus{}
+	for _, call := range history.Calls {
+		if call.Op == promise.Submit && call.Code == "" {
+			reply, err := client.Retry(tr.bounded(), admin.Runtime.GetTurn, &runtimev1.GetTurnRequest{Agent: call.Turn.Agent, Session: call.Turn.Session, TurnId: call.Turn.ID})
+			require.NoError(tr.t, err)
+			history.Turns[call.Turn] = reply.GetTurn().GetStatus()
+		}
+	}
+	marks, _ := os.ReadFile(filepath.Join(of.workspace, ledger)) // If it is absent, Exact tells whether it should be.
+	for mark := range strings.FieldsSeq(string(marks)) {
+		history.Ran[shellInput(mark)]++
+	}
+	return history
+}
+
+// abort fails the trial, from any goroutine.
+func (tr *trial) abort(format string, args ...any) {
+	if tr.ctx.Err() == nil {
+		tr.cancel()
+		tr.t.Errorf(format, args...)
+	}
+}
+
+func (tr *trial) bounded() context.Context {
+	ctx, cancel := context.WithTimeout(tr.ctx, patience)
+	tr.t.Cleanup(cancel)
+	return ctx
+}
+
+func (tr *trial) pause(d time.Duration) {
+	select {
+	case <-tr.ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func (tr *trial) await(what string, done func() bool) {
+	tr.t.Helper()
+	for deadline := time.Now().Add(patience); !done(); tr.pause(10 * time.Millisecond) {
+		require.True(tr.t, tr.ctx.Err() == nil && time.Now().Before(deadline), "gave up waiting for %s", what)
+	}
+}
+
+// awaitProgress waits until each tenant has had some more decisions acknowledged.
+func (tr *trial) awaitProgress() {
+	tr.t.Helper()
+	var goals []int64
+	for _, tenant := range tr.tenants {
+		goals = append(goals, tenant.decided.Load()+2*workersPerTenant)
+	}
+	for i, tenant := range tr.tenants {
+		tr.await("decisions to work", func() bool { return tenant.decided.Load() >= goals[i] })
+	}
+}
