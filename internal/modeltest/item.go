@@ -19,6 +19,11 @@ type Item struct {
 	Input     string          `json:"input,omitempty"`
 	Output    json.RawMessage `json:"output,omitempty"`
 	Tools     []Tool          `json:"tools,omitempty"`
+	// Summary and Encrypted belong to reasoning.
+	Summary   json.RawMessage `json:"summary,omitempty"`
+	Encrypted string          `json:"encrypted_content,omitempty"`
+
+	direct func(*reply)
 }
 
 // Say is a message from the model.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,12 +17,21 @@ type Request struct {
 	Input  []Item `json:"input"`
 	Tools  []Tool `json:"tools"`
 
+	// Instructions is the system prompt.
+	Instructions string `json:"instructions"`
+	// Header holds the request's HTTP headers.
+	Header http.Header `json:"-"`
 	// Thread is Codex's thread-id header.
 	Thread string `json:"-"`
 	// Body is the request as it was sent.
 	Body string `json:"-"`
 	// Context ends when the caller hangs up, for scripts that stall.
 	Context context.Context `json:"-"`
+
+	// prefix is the hash of all that a new thinking block is bound to.
+	prefix []byte
+	// cached and written are tokens read from the prompt cache and added to it.
+	cached, written int
 }
 
 // Tool is an offered tool, or a namespace of them.
@@ -65,21 +76,62 @@ func (r Request) Heard() string {
 	return strings.Join(lines, "\n")
 }
 
-func (r Request) check() error {
+// Tokens is the request's size as the server counts it.
+func (r Request) Tokens() int { return len(r.Body) / bytesPerToken }
+
+// Results returns the text of each tool's result, oldest first.
+func (r Request) Results() (results []string) {
+	for _, item := range r.Input {
+		if item.IsOutput() {
+			results = append(results, item.Text())
+		}
+	}
+	return results
+}
+
+const bytesPerToken, outputTokens = 4, 10
+
+var namePattern = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
+
+func checkName(what, name string, most int) error {
+	if len(name) > most || !namePattern.MatchString(name) {
+		return fmt.Errorf("%s: %q should match pattern '^[a-zA-Z0-9_-]{1,%d}$'", what, name, most)
+	}
+	return nil
+}
+
+// check holds what all three APIs ask of a request.
+func (r Request) check(longestName int) error {
 	switch {
 	case r.Model == "":
 		return errors.New("missing required parameter: 'model'")
 	case len(r.Input) == 0:
-		return errors.New("missing required parameter: 'input'")
-	case !r.Stream:
-		return errors.New("this stand-in only streams: set 'stream'")
+		return errors.New("missing required parameter: 'input' or 'messages'")
+	}
+	offered := map[string]bool{}
+	for _, tool := range r.Tools {
+		if tool.Name == "" && tool.Type != "function" {
+			continue
+		}
+		if offered[tool.Name] {
+			return fmt.Errorf("tools: the name %s is not unique", tool.Name)
+		}
+		offered[tool.Name] = true
+		if err := checkName("tools.name", tool.Name, longestName); err != nil {
+			return err
+		}
 	}
 	answered := map[string]bool{}
 	for _, item := range r.Input {
-		_, called := answered[item.CallID]
+		done, called := answered[item.CallID]
 		switch {
+		case item.IsCall() && called, item.IsOutput() && done:
+			return fmt.Errorf("call ids must be unique, and %s is not", item.CallID)
 		case item.IsCall():
 			answered[item.CallID] = false
+			if err := checkName("a call's name", item.Name, longestName); err != nil {
+				return err
+			}
 		case item.IsOutput() && !called:
 			return fmt.Errorf("no tool call found for function call output with call_id %s", item.CallID)
 		case item.IsOutput():

@@ -16,7 +16,7 @@ func TestServerIsStrict(t *testing.T) {
 	server := modeltest.New(t, func(r modeltest.Request) []modeltest.Item {
 		return []modeltest.Item{modeltest.Say("heard " + r.Heard())}
 	})
-	const call, output = `{"type":"function_call","call_id":"c1"}`, `{"type":"function_call_output","call_id":"c1","output":"42"}`
+	const call, output = `{"type":"function_call","name":"f","call_id":"c1"}`, `{"type":"function_call_output","call_id":"c1","output":"42"}`
 	body := func(items ...string) string {
 		return `{"model":"m","stream":true,"input":[` + strings.Join(items, ",") + `]}`
 	}
