@@ -49,6 +49,24 @@ func TestReadsOutliveDeadAndFrozenReplicas(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestRolesShareAProcessAndStartInAnyOrder(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, onSharedPostgres(t, deployment.Options{Replicas: 1}))
+	front := r.Playing(server.Gateway)[0]
+	front.Args, front.Ready = append(front.Args, server.Supervise), "Reins is not ready"
+	require.NoError(t, front.Start())
+	admin := r.As(r.AdminToken)
+	admin.Get("/readyz").Fails(fault.Unavailable)
+
+	require.NoError(t, r.Playing(server.Runtime)[0].Start())
+	require.Eventually(t, func() bool { return admin.Get("/readyz").Status == http.StatusOK }, patience, 20*time.Millisecond)
+	admin.NewToken("ann", "decide").Approve(admin.Ask("Mixed?"))
+	_, err := r.As("made-up").Inbox.ListPending(admin.Context(), &supervisev1.ListPendingRequest{})
+	require.ErrorIs(t, err, client.Unauthorized)
+	_, err = r.As("made-up").Runtime.ListAgents(admin.Context(), &runtimev1.ListAgentsRequest{})
+	require.ErrorIs(t, err, client.Unauthorized)
+}
+
 func TestAServiceWithTheWrongSecretIsNotReady(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, onSharedPostgres(t, deployment.Options{Replicas: 1}))

@@ -76,7 +76,7 @@ type stop struct{}
 func (stop) Error() string { return "no more rows are wanted" }
 
 // Stop ends a Query early and without error.
-var Stop error = stop{} //nolint:staticcheck // A signal, like fs.SkipAll.
+var Stop error = stop{}
 
 // One scans a query's first row, and reports whether there was one.
 func One(ctx context.Context, from Reader, into []any, query string, args ...any) (found bool, err error) {
