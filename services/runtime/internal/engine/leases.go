@@ -80,7 +80,8 @@ func (e *Engine) sweep(ctx context.Context, known *leases) error {
 	for _, found := range running {
 		turn := found.State.Turn
 		if turn.Runner == e.Replica {
-			e.wake(found.Key, found.State.Last, found.State)
+			// The state is not passed on: a driver may have moved the turn on, and ended, since it was read.
+			e.wake(found.Key, found.State.Last, nil)
 		} else if known.free(turn, known.of[turn.Runner]) {
 			left = append(left, found)
 		}
