@@ -71,9 +71,6 @@ func (d *driver) Run(ctx context.Context, turn harness.Turn) error {
 	if err != nil {
 		return err
 	}
-	if r.has(harness.StepPending) {
-		return harness.ErrParked
-	}
 	if r.server, err = d.launch(ctx, turn.Info().Conversation); err != nil {
 		return err
 	}

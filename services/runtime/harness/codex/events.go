@@ -86,7 +86,7 @@ func (r *run) onItemCompleted(ctx context.Context, e event) error {
 
 func (r *run) onOutput(_ context.Context, e event) error {
 	if s := r.find(func(s *step) bool { return s.itemID == e.ItemID }); s != nil {
-		s.output.add(e.Delta)
+		_, _ = s.output.Write([]byte(e.Delta))
 	}
 	return nil
 }

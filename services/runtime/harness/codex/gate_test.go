@@ -68,7 +68,7 @@ func TestFailingCommandRunsOnceAndHasAResult(t *testing.T) {
 	assert.Equal(t, "x\n", f.read("count"))
 	require.Len(t, turn.results, 1)
 	assert.True(t, turn.results[0].Failed)
-	assert.Contains(t, string(turn.results[0].Output), `"error":"exit code 1"`)
+	assert.Contains(t, string(turn.results[0].Output), `"error":"exit status 1"`)
 	assert.Equal(t, "done", turn.text)
 }
 

@@ -99,6 +99,8 @@ func news(s *step) string {
 		return ""
 	case s.Tool == askUser:
 		return fmt.Sprintf("[Reins] You asked: %s\nThe answer is: %s", s.Input, s.Answer)
+	case s.parked:
+		return "" // Codex withdrew the request. The approval becomes a grant in the next run.
 	default:
 		return "[Reins] This call is approved but has not run. Make exactly the same call again now; " +
 			"anything different needs a new approval: " + quote(s.Step)

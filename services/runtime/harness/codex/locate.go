@@ -20,7 +20,25 @@ func locate(args []string) (sandbox.Command, error) {
 	if len(args) == 0 {
 		args = []string{"codex", "app-server"}
 	}
-	program, err := exec.LookPath(args[0])
+	program, files, err := find(args[0])
+	if err != nil {
+		return sandbox.Command{}, fmt.Errorf("cannot find Codex: %w; install it with `%s`, or set harness.command", err, Install)
+	}
+	command := sandbox.Command{Args: append([]string{program}, args[1:]...), Readable: files}
+	// The command may be a wrapper, which runs the Codex on PATH.
+	if _, wrapped, err := find("codex"); err == nil {
+		command.Readable = append(command.Readable, wrapped...)
+	}
+	// A Codex that does not know one of our settings must refuse to start, not run without it.
+	if slices.Contains(args, "app-server") && !slices.Contains(args, "--strict-config") {
+		command.Args = append(command.Args, "--strict-config")
+	}
+	return command, nil
+}
+
+// find returns the program to run for a name, and the files that belong to it.
+func find(name string) (program string, files []string, err error) {
+	program, err = exec.LookPath(name)
 	if err == nil {
 		program, err = filepath.Abs(program)
 	}
@@ -28,27 +46,24 @@ func locate(args []string) (sandbox.Command, error) {
 		program, err = filepath.EvalSymlinks(program)
 	}
 	if err == nil && filepath.Base(program) == "codex.js" {
-		program, err = launchedBy(program)
+		launcher := packageOf(program)
+		program, err = launchedBy(launcher)
+		files = []string{launcher}
 	}
 	if err != nil {
-		return sandbox.Command{}, fmt.Errorf("cannot find Codex: %w; install it with `%s`, or set harness.command", err, Install)
+		return "", nil, err
 	}
-
-	command := sandbox.Command{Args: append([]string{program}, args[1:]...), Readable: []string{program}}
-	// A Codex that does not know one of our settings must refuse to start, not run without it.
-	if slices.Contains(args, "app-server") && !slices.Contains(args, "--strict-config") {
-		command.Args = append(command.Args, "--strict-config")
+	if _, err := os.Stat(filepath.Join(packageOf(program), "codex-package.json")); err == nil {
+		files = append(files, packageOf(program))
 	}
-	root := filepath.Dir(filepath.Dir(program))
-	if _, err := os.Stat(filepath.Join(root, "codex-package.json")); err == nil {
-		command.Readable = []string{root}
-	}
-	return command, nil
+	return program, append(files, program), nil
 }
 
+// packageOf returns the folder above a program's bin.
+func packageOf(program string) string { return filepath.Dir(filepath.Dir(program)) }
+
 // launchedBy finds the native program behind npm's launcher script, so that the sandbox needs no Node.
-func launchedBy(script string) (string, error) {
-	root := filepath.Dir(filepath.Dir(script))
+func launchedBy(root string) (string, error) {
 	platform := "codex-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 	for _, folder := range []string{
 		filepath.Join(root, "node_modules", "@openai", platform),
@@ -62,5 +77,5 @@ func launchedBy(script string) (string, error) {
 			}
 		}
 	}
-	return "", fmt.Errorf("%s is there, but its package @openai/%s is not", script, platform)
+	return "", fmt.Errorf("%s is there, but its package @openai/%s is not", root, platform)
 }

@@ -33,7 +33,7 @@ func outcome(done item) harness.Result {
 	case done.Error != nil:
 		output["error"] = clipTo(done.Error.Message, maxQuote)
 	case done.ExitCode != nil:
-		output["error"] = fmt.Sprintf("exit code %d", *done.ExitCode)
+		output["error"] = fmt.Sprintf("exit status %d", *done.ExitCode)
 	default:
 		output["error"] = "Codex reports the call as " + done.Status
 	}
@@ -48,26 +48,10 @@ func cutOff(s *step) harness.Result {
 	})}
 }
 
-// clipped collects the start of a command's output.
-type clipped struct {
-	kept  []byte
-	total int
-}
-
-func (c *clipped) add(text string) {
-	c.kept = append(c.kept, text[:min(len(text), maxOutput-len(c.kept))]...)
-	c.total += len(text)
-}
-
-func (c *clipped) String() string { return marked(string(c.kept), c.total) }
-
 func clip(text string) string { return clipTo(text, maxOutput) }
 
-func clipTo(text string, limit int) string { return marked(text[:min(len(text), limit)], len(text)) }
-
-func marked(kept string, total int) string {
-	if len(kept) == total {
-		return kept
-	}
-	return fmt.Sprintf("%s\n[cut: %d more bytes]", strings.ToValidUTF8(kept, "\uFFFD"), total-len(kept))
+func clipTo(text string, limit int) string {
+	output := harness.NewOutput(limit)
+	_, _ = output.Write([]byte(text))
+	return strings.ToValidUTF8(output.String(), "\uFFFD")
 }

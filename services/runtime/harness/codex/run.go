@@ -45,7 +45,11 @@ type step struct {
 	// parked marks a step that this run has waited for a person on.
 	parked bool
 	told   bool
-	output clipped
+	output *harness.Output
+}
+
+func newStep(open harness.Step) *step {
+	return &step{Step: open, output: harness.NewOutput(maxOutput)}
 }
 
 type decision struct {
@@ -61,7 +65,7 @@ func newRun(turn harness.Turn) (*run, error) {
 		}
 	}
 	for _, open := range turn.Steps() {
-		r.steps = append(r.steps, &step{Step: open})
+		r.steps = append(r.steps, newStep(open))
 	}
 	return r, nil
 }
@@ -81,7 +85,7 @@ func (r *run) converse(ctx context.Context) error {
 		switch {
 		case r.active != "":
 			stragglers = nil
-		case !r.has(harness.StepBegun):
+		case !r.executing():
 			return nil
 		case stragglers == nil:
 			stragglers = time.After(stragglerWait)
@@ -119,8 +123,8 @@ func (r *run) converse(ctx context.Context) error {
 
 // conclude says how the run ends, once the process is gone. err is what ended the conversation.
 func (r *run) conclude(ctx context.Context, err error) error {
-	waiting := r.find(func(s *step) bool { return s.parked }) != nil
-	if errors.Is(err, errExited) && waiting && !r.has(harness.StepBegun) {
+	waiting := r.find(func(s *step) bool { return s.parked && s.State != harness.StepBegun }) != nil
+	if errors.Is(err, errExited) && waiting && !r.executing() {
 		return harness.ErrParked
 	}
 	for _, s := range r.steps {
@@ -130,7 +134,7 @@ func (r *run) conclude(ctx context.Context, err error) error {
 			}
 		}
 	}
-	if err == nil && r.has(harness.StepPending) {
+	if err == nil && waiting {
 		return harness.ErrParked
 	}
 	return err
@@ -144,11 +148,11 @@ func (r *run) propose(ctx context.Context, text string, call harness.Call) (*ste
 	}
 	s := r.find(func(s *step) bool { return s.ID == recorded[0].ID })
 	if s == nil {
-		s = &step{}
+		s = newStep(recorded[0])
 		r.steps = append(r.steps, s)
 	}
 	s.Step, s.told = recorded[0], false
-	if s.State == harness.StepPending && !s.parked {
+	if s.State == harness.StepPending {
 		s.parked = true
 		go func() {
 			decided, err := r.turn.Await(ctx, recorded[0].ID)
@@ -173,6 +177,6 @@ func (r *run) find(match func(*step) bool) *step {
 	return nil
 }
 
-func (r *run) has(state harness.StepState) bool {
-	return r.find(func(s *step) bool { return s.State == state }) != nil
+func (r *run) executing() bool {
+	return r.find(func(s *step) bool { return s.State == harness.StepBegun }) != nil
 }

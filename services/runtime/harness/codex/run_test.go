@@ -70,7 +70,7 @@ func TestHugeLineIsVisiblyCut(t *testing.T) {
 		printf '{"method":"item/completed","params":{"item":{"type":"agentMessage","text":"'
 		head -c 20971520 /dev/zero | tr '\0' x; echo '"}}}'
 		echo '{"method":"turn/completed","params":{"turn":{"id":"u","status":"completed"}}}'; read l`}
-	assert.Equal(t, "\n[cut: 20709376 more bytes]", strings.TrimLeft(f.run("go").text, "x"))
+	assert.Equal(t, "\n[cut: 20709376 bytes]\n", strings.Trim(f.run("go").text, "x"))
 }
 
 func TestInstructionsFollowThePlanAndTheWorkspace(t *testing.T) {
