@@ -88,6 +88,17 @@ func (c *coder) await(what string, holds func() bool) {
 	require.Eventually(c.t, holds, patience, 10*time.Millisecond, what)
 }
 
+// awaitCommands waits until a turn has count pending commands, and returns their ids by command.
+func (c *coder) awaitCommands(t turn, count int) map[string]string {
+	c.t.Helper()
+	c.await("the commands park", func() bool { return len(t.wait().GetPendingIds()) == count })
+	ids := map[string]string{}
+	for _, action := range c.Get("/v1/pending").OK().Items("items") {
+		ids[action.String("action.input.command")] = action.String("id")
+	}
+	return ids
+}
+
 // processes returns the names of the processes that run in this test's workspace, by id.
 func (c *coder) processes() map[int]string {
 	found := map[int]string{}

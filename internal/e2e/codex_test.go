@@ -207,14 +207,10 @@ func TestCodexParallelCallsGetTheirOwnAnswers(t *testing.T) {
 	}
 	c := startCoder(t, plays{"go": {modeltest.Reply(touch("a"), touch("b"), touch("c"))}})
 	turn := c.prompt("go")
-	c.await("three actions", func() bool { return len(turn.wait().GetPendingIds()) == 3 })
-	for _, action := range c.Get("/v1/pending").OK().Items("items") {
-		verb := "approve"
-		if strings.HasSuffix(action.String("action.input.command"), "b") {
-			verb = "reject"
-		}
-		c.CLI("inbox", verb, action.String("id")).OK()
-	}
+	ids := c.awaitCommands(turn, 3)
+	c.Approve(ids["echo x >> c"])
+	c.CLI("inbox", "reject", ids["echo x >> b"]).OK()
+	c.Approve(ids["echo x >> a"])
 	c.completes(turn)
 	assert.Equal(t, []string{"x\n", "", "x\n"}, []string{c.file("a"), c.file("b"), c.file("c")})
 }
@@ -225,13 +221,14 @@ func TestCodexWithdrawnRequestKeepsItsApproval(t *testing.T) {
 		if strings.Contains(r.Heard(), "approved") {
 			return modeltest.Shell(tally)(r)
 		}
-		// The script ends without waiting for its command.
-		return []modeltest.Item{modeltest.Custom("exec", `tools.exec_command({cmd: "`+tally+`"}); await new Promise(r => setTimeout(r, 2000))`)}
+		// The script ends without waiting for its first command.
+		return []modeltest.Item{modeltest.Custom("exec", `tools.exec_command({cmd: "`+tally+`"}); await tools.exec_command({cmd: "true"})`)}
 	}}})
 	turn := c.prompt("go")
-	id := turn.Parked()
-	c.await("the model gives up", func() bool { return len(c.model.Requests()) == 2 })
-	c.Approve(id)
+	ids := c.awaitCommands(turn, 2)
+	c.Approve(ids["true"])
+	c.await("the model gives up", func() bool { return len(c.model.Requests()) >= 2 })
+	c.Approve(ids[tally])
 	c.completes(turn)
 	assert.Equal(t, "x\n", c.file("count"))
 }

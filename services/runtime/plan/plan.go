@@ -121,9 +121,12 @@ func (p *Plan) Unconfined() bool { return p.Sandbox.Isolation == "none" }
 // Portable reports whether any replica can run the plan's turns, because none keeps files that the others lack.
 func (p *Plan) Portable() bool { return p.Workspace.Shared && p.Harness.Kind == Native }
 
-// Hosts lists all that the sandbox may reach: the allowed hosts, and the MCP servers'.
+// Hosts lists all that the sandbox may reach: the allowed hosts, the MCP servers', and those that a login is for.
 func (p *Plan) Hosts() []string {
 	hosts := append([]string(nil), p.Sandbox.Network.Allow...)
+	if p.Harness.UseLogin {
+		hosts = append(hosts, "chatgpt.com:443", "auth.openai.com:443", "api.openai.com:443")
+	}
 	for _, server := range p.MCP {
 		if server.URL != "" {
 			hosts = append(hosts, hostOf(server.URL))

@@ -127,3 +127,11 @@ func TestAPlanUsesOnlyWhatIsOpenToIt(t *testing.T) {
 	require.ErrorContains(t, codex("apiKeyEnv: OTHER_KEY").CheckTenant(grants), "apiKeyEnv")
 	require.ErrorContains(t, codex("apiKeyEnv: REINS_ADMIN_TOKEN").CheckOperator(nil), "server's own")
 }
+
+func TestALoginOpensItsHosts(t *testing.T) {
+	for useLogin, count := range map[string]int{"true": 3, "false": 0} {
+		parsed, err := plan.Parse([]byte("{name: a, harness: {kind: codex, useLogin: " + useLogin + "}}"))
+		require.NoError(t, err)
+		require.Len(t, parsed.Hosts(), count)
+	}
+}

@@ -19,8 +19,6 @@ type Spec struct {
 	AllowHosts []string
 	// Model is the provider that the proxy reaches on a child harness's behalf, if any.
 	Model *Model
-	// Login names a harness whose saved login the plan chose to place inside the sandbox.
-	Login string
 	// Unconfined is the plan's "isolation: none". The environment is still scrubbed.
 	Unconfined bool
 }

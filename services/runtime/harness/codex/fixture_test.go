@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,7 +52,7 @@ func newFixture(t *testing.T, model string, script plays, hosts ...string) *fixt
 		Workspace:  t.TempDir(),
 		StateDir:   filepath.Join(data, "sandbox"),
 		Hidden:     []string{data},
-		AllowHosts: hosts,
+		AllowHosts: append(hosts, strings.Split(f.model.URL, "/")[2]),
 		Model:      &sandbox.Model{Provider: "openai", BaseURL: f.model.URL, Key: f.model.Key},
 	})
 	if err != nil {

@@ -68,12 +68,10 @@ func prepareHome(ctx context.Context, options Options, conversation string, comm
 func renderConfig(options Options, private []string) ([]byte, error) {
 	layout := options.Sandbox.Layout()
 	values := struct {
-		Provider, ModelURL, KeyVariable string
-		Private, Untrusted              []string
-	}{Provider: provider(options), KeyVariable: keyVariable}
-	if !options.UseLogin {
-		values.ModelURL = layout.ModelURL
-	}
+		UseLogin              bool
+		ModelURL, KeyVariable string
+		Private, Untrusted    []string
+	}{UseLogin: options.UseLogin, ModelURL: layout.ModelURL, KeyVariable: keyVariable}
 	for _, pair := range private {
 		name, _, _ := strings.Cut(pair, "=")
 		values.Private = append(values.Private, name)
@@ -93,13 +91,6 @@ func renderConfig(options Options, private []string) ([]byte, error) {
 	var config bytes.Buffer
 	err = parsed.Execute(&config, values)
 	return config.Bytes(), err
-}
-
-func provider(options Options) string {
-	if options.UseLogin {
-		return "openai"
-	}
-	return "reins"
 }
 
 // guide joins the plan's instructions and the workspace's AGENTS.md, which Codex skips in an untrusted

@@ -122,25 +122,33 @@ func TestFindsCodexBehindNpmLauncher(t *testing.T) {
 	assert.ErrorContains(t, err, codex.Install)
 }
 
-// A real Codex with a login would call OpenAI, so a script stands in and reports what it was given.
 func TestLoginIsInsideOnlyWhenAskedFor(t *testing.T) {
-	f := newFixture(t, "", nil)
+	script := plays{}
+	f := newFixture(t, "", script)
+	script["go"] = []modeltest.Script{modeltest.Shell("cat '" + f.options.StateDir + "'/auth.json")}
 	saved := t.TempDir()
 	t.Setenv("CODEX_HOME", saved)
-	f.options.Command = []string{"sh", "-c", `cd "$CODEX_HOME"; grep ^model_provider config.toml >&2; cat auth.json >&2; echo renewed > auth.json`}
+	f.options.Command = []string{"codex", "app-server", "-c", "model_providers.reins.base_url=" + f.model.URL}
 	f.options.UseLogin = true
 	_, err := f.try("go")
 	require.ErrorContains(t, err, "codex login")
 
-	require.NoError(t, os.WriteFile(filepath.Join(saved, "auth.json"), []byte("made-up login"), 0o600))
-	_, err = f.try("go")
-	require.ErrorContains(t, err, "model_provider = \"openai\"\nmade-up login")
-	_, err = f.try("go")
-	require.ErrorContains(t, err, "renewed")
+	login := `{"auth_mode": "apikey", "OPENAI_API_KEY": "` + f.model.Key + `"}`
+	require.NoError(t, os.WriteFile(filepath.Join(saved, "auth.json"), []byte(login), 0o600))
+	assert.Contains(t, string(f.run("go").results[0].Output), f.model.Key)
+	assert.Empty(t, f.options.Sandbox.Notices())
 
-	f.options.UseLogin = false
-	_, err = f.try("go")
-	require.ErrorContains(t, err, "auth.json: No such file")
+	f.options.UseLogin, f.options.Command = false, nil
+	assert.Contains(t, string(f.run("go").results[0].Output), "No such file")
+}
+
+func TestModelErrorFailsTheTurn(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "", nil)
+	f.model.Key = "another"
+	f.options.Command = []string{"codex", "app-server", "-c", "model_providers.reins.stream_max_retries=0"}
+	_, err := f.try("go")
+	assert.ErrorContains(t, err, "401")
 }
 
 // These are things that the pinned Codex does not do, so a script plays its side of the protocol.

@@ -35,7 +35,6 @@ func (r *run) openThread(ctx context.Context, options Options) error {
 		"approvalPolicy":        "untrusted",
 		"approvalsReviewer":     "user",
 		"sandbox":               "danger-full-access",
-		"modelProvider":         provider(options),
 		"developerInstructions": houseRules,
 		"config":                config,
 	}

@@ -157,9 +157,6 @@ func (e *Engine) sandboxSpec(id string, p *plan.Plan) (sandbox.Spec, error) {
 				"or use a saved login (--use-login, or useLogin in the plan's harness)", model.APIKeyEnv)
 		}
 	}
-	if p.Harness.UseLogin {
-		spec.Login = p.Harness.Kind
-	}
 	return spec, nil
 }
 
