@@ -209,6 +209,7 @@ func TestCodexParallelCallsGetTheirOwnAnswers(t *testing.T) {
 	turn := c.prompt("go")
 	ids := c.awaitCommands(turn, 3)
 	c.Approve(ids["echo x >> c"])
+	c.await("an approved command runs while others wait", func() bool { return c.file("c") != "" })
 	c.CLI("inbox", "reject", ids["echo x >> b"]).OK()
 	c.Approve(ids["echo x >> a"])
 	c.completes(turn)
@@ -221,13 +222,13 @@ func TestCodexWithdrawnRequestKeepsItsApproval(t *testing.T) {
 		if strings.Contains(r.Heard(), "approved") {
 			return modeltest.Shell(tally)(r)
 		}
-		// The script ends without waiting for its first command.
+		// The script ends when its second command is rejected, and Codex then withdraws the first.
 		return []modeltest.Item{modeltest.Custom("exec", `tools.exec_command({cmd: "`+tally+`"}); await tools.exec_command({cmd: "true"})`)}
 	}}})
 	turn := c.prompt("go")
 	ids := c.awaitCommands(turn, 2)
-	c.Approve(ids["true"])
-	c.await("the model gives up", func() bool { return len(c.model.Requests()) >= 2 })
+	c.CLI("inbox", "reject", ids["true"]).OK()
+	c.await("the model gives up", func() bool { return strings.Contains(c.model.Last().Heard(), "Script failed") })
 	c.Approve(ids[tally])
 	c.completes(turn)
 	assert.Equal(t, "x\n", c.file("count"))
