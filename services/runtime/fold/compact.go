@@ -32,7 +32,7 @@ func (e *Engine) squeeze(reason Reason, c Conditions, tail, enough, most int) *L
 	d.first = d.from
 	d.dropStaleThinking()
 	d.compactBefore(cut, goal/6, most)
-	if d.after >= folded.after {
+	if cut == 0 || d.after >= folded.after {
 		d = folded
 	}
 	if d.after > most {
@@ -55,7 +55,7 @@ func (d *draft) chooseCut(room int) int {
 		for i := d.messages[m].from; i < d.messages[m].to; i++ {
 			size += d.sizeOf(i)
 		}
-		unseenResults := m > 0 && d.messages[m].from > d.unseen && d.blocks[d.unseen].Kind == ToolResult
+		unseenResults := d.messages[m].from > d.unseen && d.blocks[d.unseen].Kind == ToolResult
 		if d.messages[m].role == Tool || unseenResults {
 			continue
 		}
@@ -71,12 +71,13 @@ func (d *draft) chooseCut(room int) int {
 // would take the request past most; then the newest stays, the first if it fits, and as many recent ones as fit.
 func (d *draft) compactBefore(cut, room, most int) {
 	summary := d.summarise(d.messages[cut].from, room*charsPerToken)
+	d.layer.DroppedChars += chars(d.summary)
 	d.layer.RetainedChars += chars(summary)
 	d.after = Tokens(summary)
-	answered := false
+	asked := false
 	for i := d.from; i < len(d.blocks); i++ {
 		d.after += d.sizeOf(i)
-		answered = answered || d.blocks[i].Kind == UserText
+		asked = asked || d.blocks[i].Kind == UserText
 	}
 	// What is still too large will be clipped, so it must not crowd out the users' words.
 	left := most - min(d.after, most/2)
@@ -95,7 +96,7 @@ func (d *draft) compactBefore(cut, room, most int) {
 		for i := d.messages[m].from; i < d.messages[m].to; i++ {
 			size += d.blocks[i].tokens
 		}
-		if size <= left || rank == 0 && !answered {
+		if size <= left || rank == 0 && !asked {
 			kept[m] = true
 			left -= size
 			d.after += size

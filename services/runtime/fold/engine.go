@@ -11,17 +11,20 @@ type Engine struct {
 	policy Policy
 	status Status
 
-	messages []span
-	blocks   []entry
-	byID     map[string]int
-	waiting  []Block // Calls of the last reply that have no result yet.
-	replies  int
-	reply    int // The first block of the last reply.
-	unseen   int // The first block after the last reply.
+	messages  []span
+	blocks    []entry
+	blockAt   map[string]int
+	messageAt map[string]int
+	bound     []int   // The places of all bound thinking.
+	waiting   []Block // Calls of the last reply that have no result yet.
+	replies   int
+	reply     int // The first block of the last reply.
+	unseen    int // The first block after the last reply.
 
 	// request is what a compaction left of messages[:cut], and then one message for each of messages[cut:].
 	request []Message
 	cut     int
+	summary string
 	layers  int
 
 	whole, live int // Estimated tokens with nothing folded, and as things stand.
@@ -74,7 +77,7 @@ func New(policy Policy) *Engine {
 	if policy == nil {
 		policy = Default()
 	}
-	e := &Engine{policy: policy, byID: map[string]int{}}
+	e := &Engine{policy: policy, blockAt: map[string]int{}, messageAt: map[string]int{}}
 	if attacher, ok := policy.(Attacher); ok {
 		e.guarded(func() { attacher.Attach(&e.status) })
 	}
@@ -88,11 +91,10 @@ func (e *Engine) Append(message Message) error {
 	if err != nil {
 		return fmt.Errorf("message %q: %w", message.ID, err)
 	}
-	first := slices.IndexFunc(message.Blocks, func(b Block) bool { return !b.blank() })
-	if first < 0 {
+	if !slices.ContainsFunc(message.Blocks, func(b Block) bool { return !b.blank() }) {
 		return nil
 	}
-	if _, used := e.byID[message.ID]; used {
+	if _, used := e.messageAt[message.ID]; used {
 		return fmt.Errorf("message %q: id is already in use", message.ID)
 	}
 	if message.Role != Tool && len(e.waiting) > 0 {
@@ -106,7 +108,7 @@ func (e *Engine) Append(message Message) error {
 func (e *Engine) add(message Message) {
 	from, before := len(e.blocks), e.live
 	alone := !slices.ContainsFunc(message.Blocks, func(b Block) bool { return b.Kind != Thinking && !b.blank() })
-	e.byID[message.ID] = from
+	e.messageAt[message.ID] = len(e.messages)
 	for i, block := range message.Blocks {
 		if block.blank() {
 			continue
@@ -114,8 +116,11 @@ func (e *Engine) add(message Message) {
 		if block.Kind == ToolResult {
 			block.Tool = e.waiting[slices.IndexFunc(e.waiting, func(call Block) bool { return call.CallID == block.CallID })].Tool
 		}
+		if block.Kind == Thinking && block.Bound {
+			e.bound = append(e.bound, len(e.blocks))
+		}
 		id, tokens := message.ID+"/"+strconv.Itoa(i), block.Tokens()
-		e.byID[id] = len(e.blocks)
+		e.blockAt[id] = len(e.blocks)
 		e.blocks = append(e.blocks, entry{
 			Block: block, id: id, message: len(e.messages), replies: e.replies,
 			chars: chars(block.Text), tokens: tokens, folded: tokens, alone: alone,
@@ -129,12 +134,6 @@ func (e *Engine) add(message Message) {
 		e.replies++
 		e.reply, e.unseen, e.sent = from, len(e.blocks), before
 	}
-}
-
-// find returns the place of a block. Messages share byID, but their ids name no block.
-func (e *Engine) find(id string) (int, bool) {
-	i, ok := e.byID[id]
-	return i, ok && e.blocks[i].id == id
 }
 
 func (e *Engine) unanswered() Message {

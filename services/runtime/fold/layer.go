@@ -79,7 +79,7 @@ func (b *entry) offer(digest string) {
 }
 
 func (e *Engine) change(id string, edit func(*entry)) {
-	i, _ := e.find(id)
+	i := e.blockAt[id]
 	b := &e.blocks[i]
 	e.live -= b.size()
 	edit(b)
@@ -93,7 +93,7 @@ func (e *Engine) admit(layer *Layer) error {
 		return fmt.Errorf("number: the next layer is %d", e.layers+1)
 	}
 	for _, digest := range layer.Digests {
-		i, ok := e.find(digest.ID)
+		i, ok := e.blockAt[digest.ID]
 		if !ok {
 			return fmt.Errorf("digests: there is no block %q", digest.ID)
 		}
@@ -106,19 +106,19 @@ func (e *Engine) admit(layer *Layer) error {
 		}
 	}
 	for _, id := range layer.Unfold {
-		if i, ok := e.find(id); !ok || !e.blocks[i].restorable() {
+		if i, ok := e.blockAt[id]; !ok || !e.blocks[i].restorable() {
 			return fmt.Errorf("unfold: block %q cannot be unfolded", id)
 		}
 	}
 	if layer.Compaction == nil {
 		return nil
 	}
-	cut, ok := e.findMessage(layer.Compaction.Before)
+	cut, ok := e.messageAt[layer.Compaction.Before]
 	if !ok || cut < e.cut || e.messages[cut].role == Tool {
 		return fmt.Errorf("compaction.before: the request cannot start at %q", layer.Compaction.Before)
 	}
 	for _, id := range layer.Compaction.Keep {
-		if m, ok := e.findMessage(id); !ok || m >= cut || e.messages[m].role != User {
+		if m, ok := e.messageAt[id]; !ok || m >= cut || e.messages[m].role != User {
 			return fmt.Errorf("compaction.keep: %q is not an earlier user message", id)
 		}
 	}
@@ -130,31 +130,22 @@ func (e *Engine) admit(layer *Layer) error {
 
 func (b *entry) restorable() bool { return b.frozen && !b.compacted && b.Kind != Thinking }
 
-func (e *Engine) findMessage(id string) (int, bool) {
-	i, ok := e.byID[id]
-	if !ok {
-		return 0, false
-	}
-	m := e.blocks[i].message
-	return m, e.messages[m].id == id
-}
-
 func (e *Engine) compact(c *Compaction) {
-	cut, _ := e.findMessage(c.Before)
+	cut := e.messageAt[c.Before]
 	rest := e.request[len(e.request)-len(e.messages)+cut:]
 	for i := range e.messages[cut].from {
 		e.blocks[i].compacted = true
 	}
 	var head []Message
 	for _, id := range c.Keep {
-		m, _ := e.findMessage(id)
+		m := e.messageAt[id]
 		for i := e.messages[m].from; i < e.messages[m].to; i++ {
 			e.blocks[i].compacted = false
 		}
 		head = append(head, e.render(m))
 	}
 	summary := Message{ID: "compaction/" + strconv.Itoa(e.layers), Role: User, Blocks: []Block{{Kind: UserText, Text: c.Summary}}}
-	e.request, e.cut = slices.Concat(head, []Message{summary}, rest), cut
+	e.request, e.cut, e.summary = slices.Concat(head, []Message{summary}, rest), cut, c.Summary
 	e.live = Tokens(c.Summary)
 	for i := range e.blocks {
 		e.live += e.blocks[i].size()
@@ -195,8 +186,9 @@ func (d *draft) fold(i int, b *entry) {
 // dropStaleThinking drops the bound thinking after the first change. That is always a run to the end: a gap in the
 // chain of thinking blocks would be refused as well.
 func (d *draft) dropStaleThinking() {
-	for i := d.first; i < len(d.blocks); i++ {
-		if b := &d.blocks[i]; b.Kind == Thinking && b.Bound && !b.frozen && !b.compacted && !d.has(i) {
+	from, _ := slices.BinarySearch(d.bound, d.first)
+	for _, i := range d.bound[from:] {
+		if b := &d.blocks[i]; !b.frozen && !b.compacted && !d.has(i) {
 			dropped := *b
 			dropped.offer(thinkingDigest(b, i))
 			d.fold(i, &dropped)

@@ -9,27 +9,31 @@ import (
 
 const (
 	leastName = 4
-	mostName  = 120
+	mostName  = 300
 )
 
-// names yields what an agent could not guess and may have to repeat exactly: paths, file names, and words that are
-// not plain prose, such as those with an inner capital, an underscore or a digit.
+// names yields what an agent could not guess and may have to repeat exactly: paths, file names, words that are
+// called as functions, and words that are not plain prose, such as those with an inner capital, an underscore or a digit.
 func names(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !inWord(r) && !strings.ContainsRune("./-@", r) }) {
-			run = strings.TrimRight(run, "./-@")
-			if len(run) < leastName {
-				continue
-			}
-			if isPath(run) {
-				if len(run) <= mostName && !yield(run) {
-					return
+		for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !inWord(r) && !strings.ContainsRune("./-@(", r) }) {
+			for more := true; more; {
+				var part string
+				part, run, more = strings.Cut(run, "(")
+				part = strings.TrimRight(part, "./-@")
+				if len(part) < leastName {
+					continue
 				}
-				continue
-			}
-			for word := range strings.SplitSeq(run, ".") {
-				if len(word) >= leastName && len(word) <= mostName && isCoined(word) && !yield(word) {
-					return
+				if isPath(part) {
+					if len(part) <= mostName && !yield(part) {
+						return
+					}
+					continue
+				}
+				for word := range strings.SplitSeq(part, ".") {
+					if len(word) >= leastName && len(word) <= mostName && (more || isCoined(word)) && !yield(word) {
+						return
+					}
 				}
 			}
 		}
@@ -54,8 +58,8 @@ func isCoined(word string) bool {
 		digit = digit || unicode.IsDigit(r)
 		mark = mark || r == '_' || r == '-' || i > 0 && unicode.IsUpper(r)
 	}
-	if !letter {
-		return digit && len(word) >= 6 // A long number is an id or a date.
+	if !letter || unicode.IsDigit(rune(word[0])) {
+		return digit && len(word) >= 6 // A short one is a count or a measure, and a long one an id or a date.
 	}
 	return digit || mark
 }

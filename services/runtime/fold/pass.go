@@ -97,7 +97,7 @@ func (d *draft) take(commands []Command, tail int) {
 				}
 			}
 			if !ok {
-				i, ok = d.find(id)
+				i, ok = d.blockAt[id]
 			}
 			if ok && i >= d.from && i < tail && d.blocks[i].open() && !d.has(i) {
 				d.fold(i, &d.blocks[i])
@@ -152,13 +152,11 @@ func (e *Engine) show(tail int) []ViewBlock {
 	from := min(e.settled, len(e.shown), tail)
 	e.shown = slices.Grow(e.shown, len(e.blocks)-len(e.shown))[:len(e.blocks)]
 	for i := from; i < len(e.blocks); i++ {
-		b := &e.blocks[i]
-		e.shown[i] = ViewBlock{
-			ID: b.id, Kind: b.Kind, Tokens: b.tokens, FoldedTokens: b.folded, Replies: b.replies,
-			Held: b.held || i >= e.unseen && b.Kind == ToolResult, Frozen: b.frozen || b.compacted, Protected: i >= tail,
-		}
+		b, v := &e.blocks[i], &e.shown[i]
+		v.ID, v.Kind, v.Tokens, v.FoldedTokens, v.Replies = b.id, b.Kind, b.tokens, b.folded, b.replies
+		v.Held, v.Frozen, v.Protected = b.held || i >= e.unseen && b.Kind == ToolResult, b.hidden(), i >= tail
 		if b.compacted {
-			e.shown[i].FoldedTokens = 0
+			v.FoldedTokens = 0
 		}
 	}
 	e.settled = min(e.settled, tail)

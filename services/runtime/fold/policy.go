@@ -81,7 +81,7 @@ type ViewBlock struct {
 }
 
 // Saving is what folding the block would save, and 0 if the engine would not fold it.
-func (b ViewBlock) Saving() int {
+func (b *ViewBlock) Saving() int {
 	if b.Held || b.Frozen || b.Protected {
 		return 0
 	}
@@ -89,7 +89,7 @@ func (b ViewBlock) Saving() int {
 }
 
 // Size is what the block costs in the request now.
-func (b ViewBlock) Size() int {
+func (b *ViewBlock) Size() int {
 	if b.Frozen {
 		return b.FoldedTokens
 	}

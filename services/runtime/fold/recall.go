@@ -41,14 +41,11 @@ func (e *Engine) Recall(arguments string) (string, error) {
 	case input.Code == "":
 		return "", errors.New("give code, search or both")
 	}
-	if input.Code == "" {
+	if pattern != nil && (input.Code == "" || bareCode(input.Code) == indexCode) {
 		return e.search(pattern, input.Offset, func(i int) bool { return e.blocks[i].hidden() })
 	}
 	var text string
 	if bareCode(input.Code) == indexCode {
-		if pattern != nil {
-			return e.search(pattern, input.Offset, func(i int) bool { return e.blocks[i].hidden() })
-		}
 		text = e.index()
 	} else {
 		index, err := e.lookUp(input.Code)

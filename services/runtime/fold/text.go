@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -42,42 +43,60 @@ func excerpt(text string, most int) string {
 	return quotable(strings.TrimSpace(line))
 }
 
-// mapStrings replaces string values in a JSON text. Keys, numbers and all else keep their bytes.
-func mapStrings(text string, replace func(value string) string) string {
+// literal is a string value in a JSON text, and where it stands with its quotes.
+type literal struct {
+	value      string
+	start, end int
+}
+
+func literals(text string) []literal {
 	decoder := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	var out []byte
-	copied := 0
+	var found []literal
 	for {
 		kind, count := decoder.StackIndex(decoder.StackDepth())
 		if decoder.PeekKind() != '"' || kind == '{' && count%2 == 0 {
 			if _, err := decoder.ReadToken(); err != nil {
-				return string(out) + text[copied:]
+				return found
 			}
 			continue
 		}
-		literal, err := decoder.ReadValue()
+		raw, err := decoder.ReadValue()
 		if err != nil {
-			return text
+			return found
 		}
-		// Both calls mend invalid UTF-8 as they report it.
-		value, _ := jsontext.AppendUnquote(nil, literal)
-		if replaced := replace(string(value)); replaced != string(value) {
-			end := int(decoder.InputOffset())
-			out, _ = jsontext.AppendQuote(append(out, text[copied:end-len(literal)]...), replaced)
-			copied = end
-		}
+		value, _ := jsontext.AppendUnquote(nil, raw) // It mends invalid UTF-8 as it reports it.
+		end := int(decoder.InputOffset())
+		found = append(found, literal{string(value), end - len(raw), end})
 	}
 }
 
-// plain returns a block's content without the escapes of JSON, where it is JSON.
+// splice replaces the string values of a JSON text. Keys, numbers and all else keep their bytes.
+func splice(text string, replace func(literal) string) string {
+	var out strings.Builder
+	copied := 0
+	for _, l := range literals(text) {
+		out.WriteString(text[copied:l.start])
+		out.WriteString(replace(l))
+		copied = l.end
+	}
+	return out.String() + text[copied:]
+}
+
+// shorten returns arguments of the same shape, with each long string replaced.
+func shorten(arguments string, replace func(value string) string) string {
+	return strings.ToValidUTF8(splice(arguments, func(l literal) string {
+		if len(l.value) <= longArgument {
+			return arguments[l.start:l.end]
+		}
+		quoted, _ := jsontext.AppendQuote(nil, replace(l.value))
+		return string(quoted)
+	}), "\uFFFD")
+}
+
+// plain undoes the escapes in one line of JSON, so that the text inside it has lines and words. Other text is unchanged.
 func plain(text string) string {
-	if !strings.Contains(text, `\`) || !strings.HasPrefix(text, "{") || !jsontext.Value(text).IsValid() {
+	if !strings.Contains(text, `\`) || strings.Contains(strings.TrimSpace(text), "\n") || !json.Valid([]byte(text)) {
 		return text
 	}
-	var values []string
-	mapStrings(text, func(value string) string {
-		values = append(values, value)
-		return value
-	})
-	return strings.Join(values, "\n")
+	return splice(text, func(l literal) string { return `"` + l.value + `"` })
 }

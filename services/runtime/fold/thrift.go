@@ -75,7 +75,7 @@ func reread(blocks []ViewBlock, replies int) int {
 	}
 	total, last, between := 0, 0, 0 // between is the size of blocks[i+1 : last+1].
 	for i := range blocks {
-		if last > i-1 && i > 0 {
+		if last >= i && i > 0 {
 			between -= blocks[i].Size()
 		}
 		for last = max(last, i); between < tail && last+1 < len(blocks); last++ {

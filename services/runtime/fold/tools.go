@@ -56,12 +56,7 @@ func CheckCall(tool, arguments string) error {
 	}
 	found := markerPattern.FindStringSubmatch(arguments)
 	if found == nil && strings.Contains(arguments, `\u`) {
-		mapStrings(arguments, func(value string) string {
-			if found == nil {
-				found = markerPattern.FindStringSubmatch(value)
-			}
-			return value
-		})
+		found = markerPattern.FindStringSubmatch(splice(arguments, func(l literal) string { return l.value }))
 	}
 	if found == nil {
 		return nil
