@@ -17,8 +17,11 @@ import (
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/modeltest"
 	"github.com/reins-dev/reins/internal/sqldb/sqltest"
+	"github.com/reins-dev/reins/internal/testenv"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
+	"github.com/reins-dev/reins/services/runtime/harness/codex"
 )
 
 // embedded is one process on SQLite, whatever REINS_E2E says.
@@ -184,6 +187,28 @@ func TestAPlannedMoveKeepsUnfinishedWork(t *testing.T) {
 	u.finish(t, e)
 	checkNote()
 	assert.Equal(t, "true", e.Get("/v1/audit/entries?kind=backup.restored").OK().JSON("items.0.keptPending"))
+}
+
+func TestACodexConversationSurvivesAMoveToAnotherFolder(t *testing.T) {
+	testenv.Program(t, "codex", codex.Install)
+	model := modeltest.New(t, modeltest.Plays(map[string][]modeltest.Script{"go": {modeltest.Shell("echo x >> count")}}))
+	r := startWith(t, deployment.Options{Env: []string{"OPENAI_API_KEY=" + model.Key}})
+	e := embedded{r, r.Nodes[0].Data}
+	e.Apply(fmt.Sprintf("{name: coder, harness: {kind: codex, model: {baseUrl: %q}}}", model.URL))
+	coding := e.Submit("coder", "s", "go")
+	pending := coding.Parked()
+	require.NoError(t, e.Stop())
+	file := e.backUp()
+	require.NoError(t, os.RemoveAll(e.data))
+
+	e.data = filepath.Join(e.Yard.Dir, "moved")
+	e.Nodes[0].Args = append(e.Nodes[0].Args, "--data", e.data)
+	e.restore(file, "--keep-pending")
+	e.Approve(pending)
+	ended := coding.Ended()
+	assert.Equal(t, "done", ended.GetText(), "%v", ended)
+	counts, _ := filepath.Glob(filepath.Join(e.data, "agents/*/*/workspace/count"))
+	assert.Len(t, counts, 1)
 }
 
 func TestNoCursorOrLogIDOfAnUndoneHistoryPasses(t *testing.T) {

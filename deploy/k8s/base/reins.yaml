@@ -1,0 +1,2 @@
+# What each tenant's plans may use: see docs/operating.md.
+tenants: {}
