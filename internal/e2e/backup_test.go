@@ -205,10 +205,14 @@ func TestACodexConversationSurvivesAMoveToAnotherFolder(t *testing.T) {
 	e.Nodes[0].Args = append(e.Nodes[0].Args, "--data", e.data)
 	e.restore(file, "--keep-pending")
 	e.Approve(pending)
+	e.Approve(coding.Parked()) // A request names its folder, so this is a different one.
 	ended := coding.Ended()
 	assert.Equal(t, "done", ended.GetText(), "%v", ended)
 	counts, _ := filepath.Glob(filepath.Join(e.data, "agents/*/*/workspace/count"))
-	assert.Len(t, counts, 1)
+	require.Len(t, counts, 1)
+	count, err := os.ReadFile(counts[0])
+	require.NoError(t, err)
+	assert.Equal(t, "x\n", string(count))
 }
 
 func TestNoCursorOrLogIDOfAnUndoneHistoryPasses(t *testing.T) {

@@ -33,6 +33,9 @@ func prepareHome(ctx context.Context, options Options, conversation string, comm
 		return errors.New("there is no model key for Codex: set OPENAI_API_KEY for the server, or pass --use-login to use your saved Codex login")
 	}
 	home := filepath.Join(options.StateDir, "conversations", conversation)
+	if err := dropMovedIndex(home); err != nil {
+		return err
+	}
 	for _, name := range []string{"sessions", "thread-writer-locks", "sqlite"} {
 		folder := filepath.Join(home, name)
 		if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -63,6 +66,19 @@ func prepareHome(ctx context.Context, options Options, conversation string, comm
 		}
 	}
 	return placeLogin(options, home, command)
+}
+
+// dropMovedIndex removes Codex's index of its history if the data folder has moved, since the index holds full paths.
+// Codex makes it again from the sessions folder.
+func dropMovedIndex(home string) error {
+	note := filepath.Join(home, "indexed-at")
+	if at, _ := os.ReadFile(note); string(at) == home {
+		return nil
+	}
+	if err := errors.Join(os.RemoveAll(filepath.Join(home, "sqlite")), os.MkdirAll(home, 0o700)); err != nil {
+		return err
+	}
+	return os.WriteFile(note, []byte(home), 0o644)
 }
 
 func renderConfig(options Options, private []string) ([]byte, error) {
