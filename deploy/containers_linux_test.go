@@ -62,7 +62,7 @@ func freeAddr(t *testing.T, yard *servers.Yard) string {
 func secretsCommand(t *testing.T, env ...string) *exec.Cmd {
 	_, _ = os.ReadDir(".") // As in render.
 	command := exec.CommandContext(t.Context(), "./secrets.sh")
-	command.Env = append(env, "PATH="+os.Getenv("PATH"))
+	command.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	return command
 }
 
