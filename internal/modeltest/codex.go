@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"regexp"
 	"slices"
@@ -39,7 +40,7 @@ func Plays(plays map[string][]Script) Script {
 		reply := moves[next](r)
 		for i, item := range reply {
 			if item.IsCall() {
-				reply[i].CallID = fmt.Sprintf("move%d_%s", next+1, item.CallID)
+				reply[i].CallID = fmt.Sprintf("move%d_%s", next+1, rand.Text())
 			}
 		}
 		return reply
