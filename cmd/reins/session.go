@@ -12,7 +12,7 @@ import (
 )
 
 func sessionCommand() *cobra.Command {
-	return group("session", "List, follow and reset an agent's conversations", sessionListCommand(), sessionFollowCommand(),
+	return group("session", "List, follow and reset an agent's conversations", sessionListCommand(), sessionFollowCommand(), sessionSetCommand(),
 		clientCommand(&cobra.Command{Use: "show AGENT SESSION", Short: "Show where a session stands"}, showSession),
 		clientCommand(&cobra.Command{
 			Use:   "reset AGENT SESSION",
@@ -45,6 +45,7 @@ func showSession(ctx context.Context, c *call, args []string) error {
 		c.out.Line(view.Bold, "Session %s of %s", session.GetSession(), session.GetAgent())
 		c.out.Field("held turns", fmt.Sprint(session.GetQueued()))
 		c.out.Field("resets", fmt.Sprint(session.GetGeneration()))
+		printSettings(c.out, session.GetSettings())
 		if session.GetTurn() != nil {
 			printTurn(c.out, session.GetTurn())
 		}
@@ -67,8 +68,8 @@ func sessionFollowCommand() *cobra.Command {
 	}
 	var request runtimev1.WatchAgentRequest
 	cmd.Flags().StringVar(&request.Cursor, "cursor", "", "start after this event; 0 is the beginning (default now)")
-	cmd.Flags().StringSliceVar(&request.Kinds, "kind", nil, "only these families of events: session, turn, request, sandbox")
-	completeFlag(cmd, "kind", "session", "turn", "request", "sandbox")
+	cmd.Flags().StringSliceVar(&request.Kinds, "kind", nil, "only these families of events: session, turn, request, sandbox, raw")
+	completeFlag(cmd, "kind", "session", "turn", "request", "sandbox", "raw")
 	return clientCommand(cmd, func(ctx context.Context, c *call, args []string) error {
 		if request.Agent = args[0]; len(args) > 1 {
 			request.Session = args[1]

@@ -84,6 +84,7 @@ func printTurn(out *view.Printer, turn *runtimev1.Turn) {
 		out.Field("waits for", "replica "+replica+", which has its files and is down")
 	}
 	out.Field("cause", turn.GetError())
+	out.Handoff(turn.GetHandoff())
 	out.Field("last words", turn.GetText())
 }
 

@@ -22,7 +22,7 @@ func audited(event *runtimev1.Event) bool {
 	case *runtimev1.Event_ModelReplied:
 		return len(kind.ModelReplied.GetCalls()) > 0
 	case *runtimev1.Event_TurnEnded:
-		return kind.TurnEnded.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_CANCELLED
+		return kind.TurnEnded.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_CANCELLED || kind.TurnEnded.GetHandoff() != nil
 	}
 	return true
 }
@@ -40,6 +40,7 @@ func entriesOf(entries []*auditv1.Entry, source *runtimev1.Entry) []*auditv1.Ent
 		if !audited(event) {
 			continue
 		}
+		add(teamEntry(source.GetAgent(), event))
 		add(entryOf(event))
 		for _, call := range event.GetModelReplied().GetCalls() {
 			add(ruling(event.GetModelReplied().GetTurnId(), call))
@@ -63,6 +64,9 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 	case *runtimev1.Event_Noticed:
 		return &auditv1.Entry{TurnId: kind.Noticed.GetTurnId(), Kind: &auditv1.Entry_SandboxNotice{SandboxNotice: kind.Noticed.GetNotice()}}
 	case *runtimev1.Event_TurnEnded:
+		if kind.TurnEnded.GetStatus() != runtimev1.TurnStatus_TURN_STATUS_CANCELLED {
+			return nil
+		}
 		return &auditv1.Entry{Actor: kind.TurnEnded.GetBy(), TurnId: kind.TurnEnded.GetTurnId(),
 			Kind: &auditv1.Entry_TurnCancelled{TurnCancelled: &auditv1.Cancellation{Message: kind.TurnEnded.GetError()}}}
 	case *runtimev1.Event_SessionReset:
@@ -158,7 +162,9 @@ func finish(step *runtimev1.StepFinished) *auditv1.Entry {
 	default:
 		run.Outcome = auditv1.Outcome_OUTCOME_UNKNOWN
 	}
-	run.Result = content(step.GetResultJson())
+	if run.Result = content(step.GetResultJson()); step.GetConfidential() && run.Result != nil {
+		run.Result.ValueJson = ""
+	}
 	return &auditv1.Entry{TurnId: step.GetTurnId(), PendingId: step.GetPendingId(), CallId: step.GetStepId(),
 		Kind: &auditv1.Entry_ExecutionFinished{ExecutionFinished: run}}
 }

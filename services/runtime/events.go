@@ -21,7 +21,7 @@ import (
 	"github.com/reins-dev/reins/services/runtime/internal/session"
 )
 
-var eventFamilies = []string{"session", "turn", "request", "sandbox"}
+var eventFamilies = []string{"session", "turn", "request", "sandbox", "raw"}
 
 // eventCursor is a position, and how many of that entry's events have been passed.
 type eventCursor struct {
@@ -82,6 +82,17 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 				if position == from.position && i < from.passed || !inFamilies(event, request.Kinds) {
 					continue
 				}
+				// A sub-agent's request is only named here. The whole agent's stream has it from the sub-agent's session.
+				if created := event.GetRequestCreated(); created != nil && created.Pending.Session == "" {
+					if key.Session == "" {
+						continue
+					}
+					relayed, err := s.knownPending(ctx, key.Tenant, created.Pending.Id)
+					if err != nil {
+						return err
+					}
+					created.Pending = relayed.Parked.Pending
+				}
 				event.Cursor, event.At, event.Session = era.Cursor(fmt.Sprintf("%d.%d", position, i+1), entry.Era), entry.At, entry.Session
 				if err := stream.Send(&runtimev1.WatchAgentResponse{Event: event}); err != nil {
 					return err
@@ -109,8 +120,13 @@ func (s *Service) entriesAfter(ctx context.Context, key journal.Key, position in
 	return s.journal.SessionAfter(ctx, state, position)
 }
 
+// checkFamilies also gives "thread", which some harnesses call a session, its name here.
 func checkFamilies(families []string) error {
-	for _, family := range families {
+	for i, family := range families {
+		if family == "thread" {
+			families[i] = "session"
+			continue
+		}
 		if !slices.Contains(eventFamilies, family) {
 			return fault.Field("kinds", "%q is not one of %s", family, strings.Join(eventFamilies, ", "))
 		}
@@ -121,7 +137,7 @@ func checkFamilies(families []string) error {
 func inFamilies(event *runtimev1.AgentEvent, families []string) bool {
 	message := event.ProtoReflect()
 	family, _, _ := strings.Cut(string(message.WhichOneof(message.Descriptor().Oneofs().ByName("change")).Name()), "_")
-	return len(families) == 0 || slices.Contains(families, family)
+	return len(families) == 0 && family != "raw" || slices.Contains(families, family)
 }
 
 // agentEvents gives the public form of an entry. Cursors count its results, so their order is a stored format.
@@ -130,6 +146,9 @@ func agentEvents(entry *runtimev1.Entry) []*runtimev1.AgentEvent {
 	add := func(turnID string) *runtimev1.AgentEvent {
 		events = append(events, &runtimev1.AgentEvent{TurnId: turnID})
 		return events[len(events)-1]
+	}
+	if entry.OpensSession {
+		add("").Change = &runtimev1.AgentEvent_SessionStarted{SessionStarted: &runtimev1.Mark{}}
 	}
 	for _, event := range entry.Events {
 		switch e := event.Kind.(type) {
@@ -154,13 +173,23 @@ func agentEvents(entry *runtimev1.Entry) []*runtimev1.AgentEvent {
 				CallId: step.StepId, Tool: step.Tool, Status: session.StatusOf(step), ResultJson: step.ResultJson,
 			}}
 		case *runtimev1.Event_TurnEnded:
-			add(e.TurnEnded.TurnId).Change = &runtimev1.AgentEvent_TurnEnded{TurnEnded: &runtimev1.TurnEnd{Status: e.TurnEnded.Status, Error: e.TurnEnded.Error}}
+			add(e.TurnEnded.TurnId).Change = &runtimev1.AgentEvent_TurnEnded{TurnEnded: &runtimev1.TurnEnd{Status: e.TurnEnded.Status, Error: e.TurnEnded.Error, Handoff: e.TurnEnded.Handoff}}
 		case *runtimev1.Event_Parked:
 			add(e.Parked.Pending.TurnId).Change = &runtimev1.AgentEvent_RequestCreated{RequestCreated: &supervisev1.PendingCreated{Pending: e.Parked.Pending}}
 		case *runtimev1.Event_Resolved:
 			add(e.Resolved.TurnId).Change = &runtimev1.AgentEvent_RequestResolved{RequestResolved: &supervisev1.PendingResolved{
 				PendingId: e.Resolved.PendingId, Resolution: e.Resolved.Resolution,
 			}}
+		case *runtimev1.Event_DelegateWaiting:
+			for _, id := range e.DelegateWaiting.NewPendingIds {
+				add(e.DelegateWaiting.TurnId).Change = &runtimev1.AgentEvent_RequestCreated{RequestCreated: &supervisev1.PendingCreated{Pending: &supervisev1.PendingAction{Id: id}}}
+			}
+		case *runtimev1.Event_RawFrames:
+			for _, frame := range e.RawFrames.Frames {
+				add(e.RawFrames.TurnId).Change = &runtimev1.AgentEvent_RawFrame{RawFrame: frame}
+			}
+		case *runtimev1.Event_SessionConfigured:
+			add("").Change = &runtimev1.AgentEvent_SessionConfigured{SessionConfigured: e.SessionConfigured.Settings}
 		case *runtimev1.Event_SessionReset:
 			add("").Change = &runtimev1.AgentEvent_SessionReset{SessionReset: &runtimev1.Mark{}}
 		case *runtimev1.Event_Noticed:

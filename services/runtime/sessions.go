@@ -14,6 +14,9 @@ func (s *Service) sessionOf(key journal.Key, state *runtimev1.SessionState, past
 	if id := cmp.Or(state.Turn.GetId(), state.EndedTurnId); id != "" {
 		described.Turn = s.turnOf(state, id, past)
 	}
+	if state.Settings != 0 {
+		described.Settings = journal.First(past.Entry(state.Settings), (*runtimev1.Event).GetSessionConfigured).GetSettings()
+	}
 	return described
 }
 
@@ -63,7 +66,7 @@ func (s *Service) ListSessions(ctx context.Context, request *runtimev1.ListSessi
 		if err != nil {
 			return nil, err
 		}
-		if described.Turn != nil {
+		if described.Settings = nil; described.Turn != nil {
 			described.Turn.Text = ""
 		}
 		reply.Items = append(reply.Items, described)

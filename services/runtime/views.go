@@ -19,8 +19,8 @@ type history interface {
 func (s *Service) turnOf(state *runtimev1.SessionState, id string, past history) *runtimev1.Turn {
 	turn := &runtimev1.Turn{TurnId: id, Status: runtimev1.TurnStatus_TURN_STATUS_QUEUED}
 	if active := state.Turn; active.GetId() == id {
-		turn.Status, turn.PendingIds, turn.WaitingForReplica = runtimev1.TurnStatus_TURN_STATUS_RUNNING, journal.PendingIDs(active), s.engine.WaitingFor(active)
-		if journal.Parked(active) {
+		turn.Status, turn.PendingIds, turn.WaitingForReplica = runtimev1.TurnStatus_TURN_STATUS_RUNNING, journal.AllPendingIDs(active), s.engine.WaitingFor(active)
+		if journal.WaitsForPerson(active) {
 			turn.Status = runtimev1.TurnStatus_TURN_STATUS_PARKED
 		}
 		return turn
@@ -35,7 +35,7 @@ func (s *Service) turnOf(state *runtimev1.SessionState, id string, past history)
 	}
 	if endedAt != 0 {
 		ended := journal.EndedIn(past.Entry(endedAt), id)
-		turn.Status, turn.Error = ended.GetStatus(), ended.GetError()
+		turn.Status, turn.Error, turn.Handoff = ended.GetStatus(), ended.GetError(), ended.GetHandoff()
 		if ended.GetLastWords() != 0 {
 			turn.Text = journal.First(past.Entry(ended.LastWords), (*runtimev1.Event).GetModelReplied).GetText()
 		}

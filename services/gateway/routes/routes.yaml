@@ -61,6 +61,10 @@ http:
     - selector: reins.runtime.v1.RuntimeService.GetSession
       get: /v1/agents/{agent}/sessions/{session}
       response_body: session
+    - selector: reins.runtime.v1.RuntimeService.ConfigureSession
+      put: /v1/agents/{agent}/sessions/{session}
+      body: settings
+      response_body: session
     - selector: reins.runtime.v1.RuntimeService.ResetSession
       post: /v1/agents/{agent}/sessions/{session}/reset
       body: "*"

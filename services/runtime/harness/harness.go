@@ -48,6 +48,9 @@ type Turn interface {
 	Notes() ([]Note, <-chan struct{})
 	// Delivered records that the model has been given the first count notes.
 	Delivered(ctx context.Context, count int) error
+	// Raw passes on a message of a child harness's own protocol, if the plan asks for those. It is recorded with
+	// the turn's next write.
+	Raw(frame json.RawMessage)
 	// Save keeps a small value for the session's later turns, as TurnInfo.Saved. A reset forgets it.
 	Save(ctx context.Context, value string) error
 }
@@ -60,6 +63,11 @@ type TurnInfo struct {
 	Prompt       string
 	// By names who seeded a proactive turn.
 	By string
+	// Cwd, Model and SystemPrompt are the session's own, where it has set them. Cwd is relative to the workspace,
+	// Model replaces the plan's, and SystemPrompt follows the plan's instructions.
+	Cwd, Model, SystemPrompt string
+	// Subagents names the sub-agents from the outermost to the one whose turn this is, if it is one's.
+	Subagents []string
 	// Saved is the last value given to Save.
 	Saved string
 	// Replies counts the model messages that this turn has recorded.
@@ -120,6 +128,10 @@ type Result struct {
 	Failed bool
 	// Unknown says that the step was cut off, so that no one knows what it did.
 	Unknown bool
+	// Kind classifies a failure. Without one it is ErrorInternal.
+	Kind ErrorKind
+	// Confidential keeps the output out of the audit log, which then has only its hash.
+	Confidential bool
 }
 
 // Note is a person's words for the model.

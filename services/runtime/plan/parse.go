@@ -59,6 +59,7 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 		check.unused("an external agent", "/sandbox", "/workspace", "/mcp", "/tools",
 			"/harness/command", "/harness/model", "/harness/instructions", "/harness/useLogin")
 	}
+	check.team(plan)
 	check.answerers(plan.Approvals.Answerers)
 	if check.err != nil {
 		return nil, check.err
@@ -164,14 +165,18 @@ func (c *checker) native(plan *Plan) {
 	c.choice(&model.Provider, "/harness/model/provider", Scripted)
 	c.unused("the native harness", "/mcp", "/harness/command", "/harness/useLogin")
 	c.unused("the scripted model", "/harness/model/baseUrl", "/harness/model/apiKeyEnv")
-	c.that(len(model.Script) > 0, "/harness/model/script", "is required")
-	for i, reply := range model.Script {
-		at := jsontext.Pointer(fmt.Sprint("/harness/model/script/", i))
+	c.script(model.Script, "/harness/model/script")
+}
+
+func (c *checker) script(script []Reply, where jsontext.Pointer) {
+	c.that(len(script) > 0, where, "is required")
+	for i, reply := range script {
+		at := where.AppendToken(fmt.Sprint(i))
 		calls := reply.AllCalls()
 		c.that(reply.Tool == "" || reply.Calls == nil, at, "has both tool and calls")
 		c.that(reply.Tool != "" || reply.Input == nil, at+"/tool", "is required")
 		c.that(len(calls) > 0 || reply.Text != "", at, "needs text, a tool or calls")
-		c.that(len(calls) > 0 || i == len(model.Script)-1, at, "calls no tool, which ends the turn, so it must come last")
+		c.that(len(calls) > 0 || i == len(script)-1, at, "calls no tool, which ends the turn, so it must come last")
 		for _, call := range calls {
 			c.that(call.Tool != "" && call.Input != nil, at, "each call needs a tool and an input")
 		}

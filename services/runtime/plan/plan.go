@@ -27,6 +27,9 @@ type Plan struct {
 	Harness   Harness              `json:"harness"`
 	MCP       map[string]MCPServer `json:"mcp,omitempty"`
 	Tools     Tools                `json:"tools,omitzero"`
+	Subagents map[string]Subagent  `json:"subagents,omitempty"`
+	Handoff   []string             `json:"handoff,omitempty"`
+	Memory    Memory               `json:"memory,omitzero"`
 	Approvals Approvals            `json:"approvals,omitzero"`
 }
 
@@ -60,6 +63,8 @@ type Harness struct {
 	Instructions string   `json:"instructions,omitempty"`
 	// UseLogin places the server user's saved login inside the sandbox, instead of using a key.
 	UseLogin bool `json:"useLogin,omitzero"`
+	// RawEvents keeps a child harness's own messages, as the agent's "raw" events.
+	RawEvents bool `json:"rawEvents,omitzero"`
 }
 
 // Model says which model to call, and how.

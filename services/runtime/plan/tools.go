@@ -14,13 +14,15 @@ const (
 	ApproveNever     = "never"   // refuse what would have asked
 )
 
-var builtInTools = []string{"shell", "read_file", "write_file", "edit_file", "apply_patch", "ask_user"}
+var builtInTools = []string{"shell", "read_file", "write_file", "edit_file", "apply_patch", "ask_user", "delegate", "handoff", "remember", "recall_memory"}
 
 // Tools is the policy for tool calls. In its patterns, * stands for any text.
 type Tools struct {
 	Allow    []string `json:"allow,omitempty"`
 	Deny     []string `json:"deny,omitempty"`
 	Approval string   `json:"approval,omitempty"`
+	// TerminateOn lists the kinds of tool error that end a turn without another model call.
+	TerminateOn []string `json:"terminateOn,omitempty"`
 }
 
 // Gate says whether a call runs, asks or is refused, and by which rule. Only a person can answer a question,

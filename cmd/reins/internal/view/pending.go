@@ -102,6 +102,9 @@ func (p *Printer) Pending(pending *supervisev1.PendingAction) {
 	p.Field("session", pending.GetSession())
 	p.Field("turn", pending.GetTurnId())
 	p.Field("parked", fmt.Sprintf("%s (%s ago)", Time(pending.GetParkedAt()), Age(pending.GetParkedAt())))
+	if parent := pending.GetParent(); parent != nil {
+		p.Field("sub-agent", parent.GetSubagent()+", called by turn "+parent.GetTurnId()+" of session "+parent.GetSession())
+	}
 	if origin := pending.GetOrigin(); origin != nil {
 		p.Field("origin", join(origin.GetSource(), origin.GetKind(), origin.GetChannelId(), origin.GetThreadId()))
 		if user := origin.GetUser(); user != nil {

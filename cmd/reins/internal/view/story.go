@@ -69,6 +69,9 @@ func (s *Story) Tell(event *runtimev1.AgentEvent) {
 		s.out.Blank()
 		s.out.Line(Dim, "Turn %s %s.", event.GetTurnId(), Enum(change.TurnEnded.GetStatus()))
 		s.out.Field("cause", change.TurnEnded.GetError())
+		s.out.Handoff(change.TurnEnded.GetHandoff())
+	case *runtimev1.AgentEvent_RawFrame:
+		s.out.Line(Dim, "%s", change.RawFrame.GetFrameJson())
 	}
 }
 
@@ -104,4 +107,11 @@ func (s *Story) result(result *runtimev1.StepResult) {
 		s.out.Line(Bad, "✗ %s", what)
 	}
 	s.out.Output(result.GetResultJson())
+}
+
+// Handoff says where a conversation goes on, if it was handed off.
+func (p *Printer) Handoff(to *runtimev1.Handoff) {
+	if to != nil {
+		p.Field("handed to", to.GetAgent()+", turn "+to.GetTurnId())
+	}
 }

@@ -188,6 +188,10 @@ type Entry struct {
 	//	*Entry_TokenCreated
 	//	*Entry_TokenRevoked
 	//	*Entry_BackupRestored
+	//	*Entry_SubagentInvoked
+	//	*Entry_AgentHandoff
+	//	*Entry_MemoryRecall
+	//	*Entry_ToolErrorTerminal
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -453,6 +457,42 @@ func (x *Entry) GetBackupRestored() *Restore {
 	return nil
 }
 
+func (x *Entry) GetSubagentInvoked() *SubAgentInvoked {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_SubagentInvoked); ok {
+			return x.SubagentInvoked
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetAgentHandoff() *AgentHandoff {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_AgentHandoff); ok {
+			return x.AgentHandoff
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetMemoryRecall() *MemoryRecall {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_MemoryRecall); ok {
+			return x.MemoryRecall
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetToolErrorTerminal() *ToolErrorTerminal {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_ToolErrorTerminal); ok {
+			return x.ToolErrorTerminal
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -542,6 +582,26 @@ type Entry_BackupRestored struct {
 	BackupRestored *Restore `protobuf:"bytes,26,opt,name=backup_restored,json=backupRestored,proto3,oneof"`
 }
 
+type Entry_SubagentInvoked struct {
+	// A sub-agent was given a task.
+	SubagentInvoked *SubAgentInvoked `protobuf:"bytes,40,opt,name=subagent_invoked,json=subagentInvoked,proto3,oneof"`
+}
+
+type Entry_AgentHandoff struct {
+	// One agent handed its conversation to another.
+	AgentHandoff *AgentHandoff `protobuf:"bytes,41,opt,name=agent_handoff,json=agentHandoff,proto3,oneof"`
+}
+
+type Entry_MemoryRecall struct {
+	// An agent searched its memory.
+	MemoryRecall *MemoryRecall `protobuf:"bytes,42,opt,name=memory_recall,json=memoryRecall,proto3,oneof"`
+}
+
+type Entry_ToolErrorTerminal struct {
+	// A tool's failure ended a turn.
+	ToolErrorTerminal *ToolErrorTerminal `protobuf:"bytes,43,opt,name=tool_error_terminal,json=toolErrorTerminal,proto3,oneof"`
+}
+
 func (*Entry_RequestCreated) isEntry_Kind() {}
 
 func (*Entry_RequestDecided) isEntry_Kind() {}
@@ -575,6 +635,14 @@ func (*Entry_TokenCreated) isEntry_Kind() {}
 func (*Entry_TokenRevoked) isEntry_Kind() {}
 
 func (*Entry_BackupRestored) isEntry_Kind() {}
+
+func (*Entry_SubagentInvoked) isEntry_Kind() {}
+
+func (*Entry_AgentHandoff) isEntry_Kind() {}
+
+func (*Entry_MemoryRecall) isEntry_Kind() {}
+
+func (*Entry_ToolErrorTerminal) isEntry_Kind() {}
 
 // A JSON value, named by its hash.
 type Content struct {
@@ -1266,8 +1334,7 @@ var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xf6\n" +
-	"\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xa3\r\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1298,7 +1365,11 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\ragent_stopped\x18\x17 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fagentStopped\x12B\n" +
 	"\rtoken_created\x18\x18 \x01(\v2\x1b.reins.audit.v1.TokenChangeH\x00R\ftokenCreated\x12B\n" +
 	"\rtoken_revoked\x18\x19 \x01(\v2\x1b.reins.audit.v1.TokenChangeH\x00R\ftokenRevoked\x12B\n" +
-	"\x0fbackup_restored\x18\x1a \x01(\v2\x17.reins.audit.v1.RestoreH\x00R\x0ebackupRestoredB\x06\n" +
+	"\x0fbackup_restored\x18\x1a \x01(\v2\x17.reins.audit.v1.RestoreH\x00R\x0ebackupRestored\x12L\n" +
+	"\x10subagent_invoked\x18( \x01(\v2\x1f.reins.audit.v1.SubAgentInvokedH\x00R\x0fsubagentInvoked\x12C\n" +
+	"\ragent_handoff\x18) \x01(\v2\x1c.reins.audit.v1.AgentHandoffH\x00R\fagentHandoff\x12C\n" +
+	"\rmemory_recall\x18* \x01(\v2\x1c.reins.audit.v1.MemoryRecallH\x00R\fmemoryRecall\x12S\n" +
+	"\x13tool_error_terminal\x18+ \x01(\v2!.reins.audit.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminalB\x06\n" +
 	"\x04kind\"T\n" +
 	"\aContent\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
@@ -1390,11 +1461,15 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*Mark)(nil),                  // 13: reins.audit.v1.Mark
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 	(*v1.Notice)(nil),             // 15: reins.runtime.v1.Notice
-	(*v11.Answerers)(nil),         // 16: reins.supervise.v1.Answerers
-	(*v11.PendingOrigin)(nil),     // 17: reins.supervise.v1.PendingOrigin
-	(v11.DecisionKind)(0),         // 18: reins.supervise.v1.DecisionKind
-	(v11.Reason)(0),               // 19: reins.supervise.v1.Reason
-	(*v1.Token)(nil),              // 20: reins.runtime.v1.Token
+	(*SubAgentInvoked)(nil),       // 16: reins.audit.v1.SubAgentInvoked
+	(*AgentHandoff)(nil),          // 17: reins.audit.v1.AgentHandoff
+	(*MemoryRecall)(nil),          // 18: reins.audit.v1.MemoryRecall
+	(*ToolErrorTerminal)(nil),     // 19: reins.audit.v1.ToolErrorTerminal
+	(*v11.Answerers)(nil),         // 20: reins.supervise.v1.Answerers
+	(*v11.PendingOrigin)(nil),     // 21: reins.supervise.v1.PendingOrigin
+	(v11.DecisionKind)(0),         // 22: reins.supervise.v1.DecisionKind
+	(v11.Reason)(0),               // 23: reins.supervise.v1.Reason
+	(*v1.Token)(nil),              // 24: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	14, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -1415,26 +1490,30 @@ var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	11, // 15: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
 	11, // 16: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
 	12, // 17: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
-	3,  // 18: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
-	3,  // 19: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
-	16, // 20: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
-	17, // 21: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	18, // 22: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
-	3,  // 23: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
-	19, // 24: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
-	19, // 25: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
-	3,  // 26: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
-	0,  // 27: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
-	1,  // 28: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
-	3,  // 29: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 30: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	20, // 31: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	14, // 32: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	16, // 18: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
+	17, // 19: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
+	18, // 20: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
+	19, // 21: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
+	3,  // 22: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
+	3,  // 23: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
+	20, // 24: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
+	21, // 25: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
+	22, // 26: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
+	3,  // 27: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
+	23, // 28: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
+	23, // 29: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
+	3,  // 30: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
+	0,  // 31: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
+	1,  // 32: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
+	3,  // 33: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
+	3,  // 34: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	24, // 35: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	14, // 36: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -1442,6 +1521,7 @@ func file_reins_audit_v1_entry_proto_init() {
 	if File_reins_audit_v1_entry_proto != nil {
 		return
 	}
+	file_reins_audit_v1_team_proto_init()
 	file_reins_audit_v1_entry_proto_msgTypes[0].OneofWrappers = []any{
 		(*Entry_RequestCreated)(nil),
 		(*Entry_RequestDecided)(nil),
@@ -1460,6 +1540,10 @@ func file_reins_audit_v1_entry_proto_init() {
 		(*Entry_TokenCreated)(nil),
 		(*Entry_TokenRevoked)(nil),
 		(*Entry_BackupRestored)(nil),
+		(*Entry_SubagentInvoked)(nil),
+		(*Entry_AgentHandoff)(nil),
+		(*Entry_MemoryRecall)(nil),
+		(*Entry_ToolErrorTerminal)(nil),
 	}
 	file_reins_audit_v1_entry_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}

@@ -224,7 +224,9 @@ type Entry struct {
 	// The W3C trace context of the append, when it was traced.
 	Traceparent string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The id of the latest restore. Empty before the first.
-	Era           string `protobuf:"bytes,9,opt,name=era,proto3" json:"era,omitempty"`
+	Era string `protobuf:"bytes,9,opt,name=era,proto3" json:"era,omitempty"`
+	// Whether it is its session's first.
+	OpensSession  bool `protobuf:"varint,40,opt,name=opens_session,json=opensSession,proto3" json:"opens_session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +324,13 @@ func (x *Entry) GetEra() string {
 	return ""
 }
 
+func (x *Entry) GetOpensSession() bool {
+	if x != nil {
+		return x.OpensSession
+	}
+	return false
+}
+
 // One fact.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -351,6 +360,13 @@ type Event struct {
 	//	*Event_TurnEnded
 	//	*Event_SessionReset
 	//	*Event_Restored
+	//	*Event_Delegated
+	//	*Event_DelegateWaiting
+	//	*Event_Remembered
+	//	*Event_Recalled
+	//	*Event_ToolErrorTerminal
+	//	*Event_SessionConfigured
+	//	*Event_RawFrames
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -591,6 +607,69 @@ func (x *Event) GetRestored() *Restored {
 	return nil
 }
 
+func (x *Event) GetDelegated() *Delegated {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Delegated); ok {
+			return x.Delegated
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetDelegateWaiting() *DelegateWaiting {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_DelegateWaiting); ok {
+			return x.DelegateWaiting
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRemembered() *Remembered {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Remembered); ok {
+			return x.Remembered
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRecalled() *Recalled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Recalled); ok {
+			return x.Recalled
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetToolErrorTerminal() *ToolErrorTerminal {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ToolErrorTerminal); ok {
+			return x.ToolErrorTerminal
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSessionConfigured() *SessionConfigured {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SessionConfigured); ok {
+			return x.SessionConfigured
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRawFrames() *RawFrames {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_RawFrames); ok {
+			return x.RawFrames
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -705,6 +784,41 @@ type Event_Restored struct {
 	Restored *Restored `protobuf:"bytes,22,opt,name=restored,proto3,oneof"`
 }
 
+type Event_Delegated struct {
+	// A step began to wait for a sub-agent.
+	Delegated *Delegated `protobuf:"bytes,40,opt,name=delegated,proto3,oneof"`
+}
+
+type Event_DelegateWaiting struct {
+	// What a sub-agent waits on changed.
+	DelegateWaiting *DelegateWaiting `protobuf:"bytes,41,opt,name=delegate_waiting,json=delegateWaiting,proto3,oneof"`
+}
+
+type Event_Remembered struct {
+	// An agent kept a fact.
+	Remembered *Remembered `protobuf:"bytes,42,opt,name=remembered,proto3,oneof"`
+}
+
+type Event_Recalled struct {
+	// An agent searched its memory.
+	Recalled *Recalled `protobuf:"bytes,43,opt,name=recalled,proto3,oneof"`
+}
+
+type Event_ToolErrorTerminal struct {
+	// A tool's failure ended the turn.
+	ToolErrorTerminal *ToolErrorTerminal `protobuf:"bytes,44,opt,name=tool_error_terminal,json=toolErrorTerminal,proto3,oneof"`
+}
+
+type Event_SessionConfigured struct {
+	// A session got new settings.
+	SessionConfigured *SessionConfigured `protobuf:"bytes,45,opt,name=session_configured,json=sessionConfigured,proto3,oneof"`
+}
+
+type Event_RawFrames struct {
+	// A child harness sent frames.
+	RawFrames *RawFrames `protobuf:"bytes,46,opt,name=raw_frames,json=rawFrames,proto3,oneof"`
+}
+
 func (*Event_PlanApplied) isEvent_Kind() {}
 
 func (*Event_AgentStarted) isEvent_Kind() {}
@@ -748,6 +862,20 @@ func (*Event_TurnEnded) isEvent_Kind() {}
 func (*Event_SessionReset) isEvent_Kind() {}
 
 func (*Event_Restored) isEvent_Kind() {}
+
+func (*Event_Delegated) isEvent_Kind() {}
+
+func (*Event_DelegateWaiting) isEvent_Kind() {}
+
+func (*Event_Remembered) isEvent_Kind() {}
+
+func (*Event_Recalled) isEvent_Kind() {}
+
+func (*Event_ToolErrorTerminal) isEvent_Kind() {}
+
+func (*Event_SessionConfigured) isEvent_Kind() {}
+
+func (*Event_RawFrames) isEvent_Kind() {}
 
 // An agent got a plan.
 type PlanApplied struct {
@@ -1100,7 +1228,9 @@ type TurnSubmitted struct {
 	// The inbound event behind it.
 	Origin *v1.PendingOrigin `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The principal that submitted it.
-	Principal     string `protobuf:"bytes,5,opt,name=principal,proto3" json:"principal,omitempty"`
+	Principal string `protobuf:"bytes,5,opt,name=principal,proto3" json:"principal,omitempty"`
+	// Where it comes from, when another turn began it.
+	Lineage       *Lineage `protobuf:"bytes,40,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1170,6 +1300,13 @@ func (x *TurnSubmitted) GetPrincipal() string {
 	return ""
 }
 
+func (x *TurnSubmitted) GetLineage() *Lineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
 // A turn left the queue.
 type TurnStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1182,7 +1319,11 @@ type TurnStarted struct {
 	// The start of the agent that it runs in.
 	Instance string `protobuf:"bytes,4,opt,name=instance,proto3" json:"instance,omitempty"`
 	// The only replica that can run it, unless any can.
-	Home          string `protobuf:"bytes,5,opt,name=home,proto3" json:"home,omitempty"`
+	Home string `protobuf:"bytes,5,opt,name=home,proto3" json:"home,omitempty"`
+	// Where it comes from, when another turn began it.
+	Lineage *Lineage `protobuf:"bytes,40,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// The position of the session's settings that it keeps, if there are any.
+	Settings      int64 `protobuf:"varint,41,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1250,6 +1391,20 @@ func (x *TurnStarted) GetHome() string {
 		return x.Home
 	}
 	return ""
+}
+
+func (x *TurnStarted) GetLineage() *Lineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
+func (x *TurnStarted) GetSettings() int64 {
+	if x != nil {
+		return x.Settings
+	}
+	return 0
 }
 
 // A replica became the one that runs a turn, which fences off the last one.
@@ -1398,7 +1553,9 @@ type Call struct {
 	// Whether a person answers it, so that nothing runs.
 	Question bool `protobuf:"varint,7,opt,name=question,proto3" json:"question,omitempty"`
 	// The same for identical requests.
-	Fingerprint   []byte `protobuf:"bytes,8,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fingerprint []byte `protobuf:"bytes,8,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Whether it was denied for being malformed.
+	Invalid       bool `protobuf:"varint,40,opt,name=invalid,proto3" json:"invalid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1487,6 +1644,13 @@ func (x *Call) GetFingerprint() []byte {
 		return x.Fingerprint
 	}
 	return nil
+}
+
+func (x *Call) GetInvalid() bool {
+	if x != nil {
+		return x.Invalid
+	}
+	return false
 }
 
 // A request began to wait for a person.
@@ -1817,7 +1981,9 @@ type StepFinished struct {
 	// The hash of the input that ran, if it did.
 	InputSha256 []byte `protobuf:"bytes,7,opt,name=input_sha256,json=inputSha256,proto3" json:"input_sha256,omitempty"`
 	// Who ran it, if it ran.
-	Executor      Executor `protobuf:"varint,8,opt,name=executor,proto3,enum=reins.runtime.v1.Executor" json:"executor,omitempty"`
+	Executor Executor `protobuf:"varint,8,opt,name=executor,proto3,enum=reins.runtime.v1.Executor" json:"executor,omitempty"`
+	// Whether the result is recalled memory, which stays out of the audit log.
+	Confidential  bool `protobuf:"varint,40,opt,name=confidential,proto3" json:"confidential,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1906,6 +2072,13 @@ func (x *StepFinished) GetExecutor() Executor {
 		return x.Executor
 	}
 	return Executor_EXECUTOR_UNSPECIFIED
+}
+
+func (x *StepFinished) GetConfidential() bool {
+	if x != nil {
+		return x.Confidential
+	}
+	return false
 }
 
 // A person added words to a turn.
@@ -2140,7 +2313,9 @@ type TurnEnded struct {
 	// The position of its last ModelReplied with text, if there is one.
 	LastWords int64 `protobuf:"varint,4,opt,name=last_words,json=lastWords,proto3" json:"last_words,omitempty"`
 	// The principal that cancelled it.
-	By            string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	// Where the conversation goes on, if it was handed off.
+	Handoff       *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2208,6 +2383,13 @@ func (x *TurnEnded) GetBy() string {
 		return x.By
 	}
 	return ""
+}
+
+func (x *TurnEnded) GetHandoff() *Handoff {
+	if x != nil {
+		return x.Handoff
+	}
+	return nil
 }
 
 // A session was reset.
@@ -2333,7 +2515,7 @@ var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\x92\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2343,7 +2525,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x06events\x18\x06 \x03(\v2\x17.reins.runtime.v1.EventR\x06events\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
-	"\x03era\x18\t \x01(\tR\x03era\"\xcd\v\n" +
+	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\xbf\x0f\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2369,7 +2552,17 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"turn_ended\x18\x14 \x01(\v2\x1b.reins.runtime.v1.TurnEndedH\x00R\tturnEnded\x12E\n" +
 	"\rsession_reset\x18\x15 \x01(\v2\x1e.reins.runtime.v1.SessionResetH\x00R\fsessionReset\x128\n" +
-	"\brestored\x18\x16 \x01(\v2\x1a.reins.runtime.v1.RestoredH\x00R\brestoredB\x06\n" +
+	"\brestored\x18\x16 \x01(\v2\x1a.reins.runtime.v1.RestoredH\x00R\brestored\x12;\n" +
+	"\tdelegated\x18( \x01(\v2\x1b.reins.runtime.v1.DelegatedH\x00R\tdelegated\x12N\n" +
+	"\x10delegate_waiting\x18) \x01(\v2!.reins.runtime.v1.DelegateWaitingH\x00R\x0fdelegateWaiting\x12>\n" +
+	"\n" +
+	"remembered\x18* \x01(\v2\x1c.reins.runtime.v1.RememberedH\x00R\n" +
+	"remembered\x128\n" +
+	"\brecalled\x18+ \x01(\v2\x1a.reins.runtime.v1.RecalledH\x00R\brecalled\x12U\n" +
+	"\x13tool_error_terminal\x18, \x01(\v2#.reins.runtime.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminal\x12T\n" +
+	"\x12session_configured\x18- \x01(\v2#.reins.runtime.v1.SessionConfiguredH\x00R\x11sessionConfigured\x12<\n" +
+	"\n" +
+	"raw_frames\x18. \x01(\v2\x1b.reins.runtime.v1.RawFramesH\x00R\trawFramesB\x06\n" +
 	"\x04kind\"V\n" +
 	"\vPlanApplied\x12\x1b\n" +
 	"\tplan_json\x18\x01 \x01(\tR\bplanJson\x12\x1a\n" +
@@ -2389,19 +2582,22 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x02by\x18\x02 \x01(\tR\x02by\"M\n" +
 	"\fTokenRevoked\x12-\n" +
 	"\x05token\x18\x01 \x01(\v2\x17.reins.runtime.v1.TokenR\x05token\x12\x0e\n" +
-	"\x02by\x18\x02 \x01(\tR\x02by\"\xa5\x01\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"\xda\x01\n" +
 	"\rTurnSubmitted\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x129\n" +
 	"\x06origin\x18\x04 \x01(\v2!.reins.supervise.v1.PendingOriginR\x06origin\x12\x1c\n" +
-	"\tprincipal\x18\x05 \x01(\tR\tprincipal\"\x88\x01\n" +
+	"\tprincipal\x18\x05 \x01(\tR\tprincipal\x123\n" +
+	"\alineage\x18( \x01(\v2\x19.reins.runtime.v1.LineageR\alineage\"\xd9\x01\n" +
 	"\vTurnStarted\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x1c\n" +
 	"\tsubmitted\x18\x02 \x01(\x03R\tsubmitted\x12\x12\n" +
 	"\x04plan\x18\x03 \x01(\x03R\x04plan\x12\x1a\n" +
 	"\binstance\x18\x04 \x01(\tR\binstance\x12\x12\n" +
-	"\x04home\x18\x05 \x01(\tR\x04home\"A\n" +
+	"\x04home\x18\x05 \x01(\tR\x04home\x123\n" +
+	"\alineage\x18( \x01(\v2\x19.reins.runtime.v1.LineageR\alineage\x12\x1a\n" +
+	"\bsettings\x18) \x01(\x03R\bsettings\"A\n" +
 	"\fTurnAssigned\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\tR\areplica\"\x83\x01\n" +
@@ -2409,7 +2605,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12,\n" +
 	"\x05calls\x18\x03 \x03(\v2\x16.reins.runtime.v1.CallR\x05calls\x12\x18\n" +
-	"\aordered\x18\x04 \x01(\bR\aordered\"\xf6\x01\n" +
+	"\aordered\x18\x04 \x01(\bR\aordered\"\x90\x02\n" +
 	"\x04Call\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\tR\x06stepId\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1d\n" +
@@ -2419,7 +2615,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x04rule\x18\x05 \x01(\tR\x04rule\x12\x1b\n" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12\x1a\n" +
 	"\bquestion\x18\a \x01(\bR\bquestion\x12 \n" +
-	"\vfingerprint\x18\b \x01(\fR\vfingerprint\"\xba\x01\n" +
+	"\vfingerprint\x18\b \x01(\fR\vfingerprint\x12\x18\n" +
+	"\ainvalid\x18( \x01(\bR\ainvalid\"\xba\x01\n" +
 	"\x06Parked\x12;\n" +
 	"\apending\x18\x01 \x01(\v2!.reins.supervise.v1.PendingActionR\apending\x12;\n" +
 	"\tanswerers\x18\x02 \x03(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\x12\x14\n" +
@@ -2446,7 +2643,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"pending_id\x18\x03 \x01(\tR\tpendingId\x12\x12\n" +
 	"\x04tool\x18\x04 \x01(\tR\x04tool\x12!\n" +
 	"\finput_sha256\x18\x05 \x01(\fR\vinputSha256\x126\n" +
-	"\bexecutor\x18\x06 \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\"\xa8\x02\n" +
+	"\bexecutor\x18\x06 \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\"\xcc\x02\n" +
 	"\fStepFinished\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\tR\x06stepId\x12\x1d\n" +
@@ -2457,7 +2654,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\vresult_json\x18\x06 \x01(\tR\n" +
 	"resultJson\x12!\n" +
 	"\finput_sha256\x18\a \x01(\fR\vinputSha256\x126\n" +
-	"\bexecutor\x18\b \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\"F\n" +
+	"\bexecutor\x18\b \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\x12\"\n" +
+	"\fconfidential\x18( \x01(\bR\fconfidential\"F\n" +
 	"\aSteered\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x0e\n" +
@@ -2469,14 +2667,15 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05value\x18\x01 \x01(\tR\x05value\"T\n" +
 	"\aNoticed\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x120\n" +
-	"\x06notice\x18\x02 \x01(\v2\x18.reins.runtime.v1.NoticeR\x06notice\"\x9f\x01\n" +
+	"\x06notice\x18\x02 \x01(\v2\x18.reins.runtime.v1.NoticeR\x06notice\"\xd4\x01\n" +
 	"\tTurnEnded\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x124\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
 	"last_words\x18\x04 \x01(\x03R\tlastWords\x12\x0e\n" +
-	"\x02by\x18\x05 \x01(\tR\x02by\"\x1e\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\x123\n" +
+	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\"\x1e\n" +
 	"\fSessionReset\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\"\x9a\x01\n" +
 	"\bRestored\x125\n" +
@@ -2546,13 +2745,22 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*SessionReset)(nil),          // 26: reins.runtime.v1.SessionReset
 	(*Restored)(nil),              // 27: reins.runtime.v1.Restored
 	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*Token)(nil),                 // 29: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 30: reins.supervise.v1.PendingOrigin
-	(*v1.PendingAction)(nil),      // 31: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 32: reins.supervise.v1.Answerers
-	(*v1.Resolution)(nil),         // 33: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 34: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 35: reins.runtime.v1.TurnStatus
+	(*Delegated)(nil),             // 29: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 30: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 31: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 32: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 33: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 34: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 35: reins.runtime.v1.RawFrames
+	(*Token)(nil),                 // 36: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 37: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 38: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 39: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 40: reins.supervise.v1.Answerers
+	(*v1.Resolution)(nil),         // 41: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 42: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 43: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 44: reins.runtime.v1.Handoff
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	28, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -2579,25 +2787,35 @@ var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	25, // 21: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
 	26, // 22: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
 	27, // 23: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	29, // 24: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	29, // 25: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	30, // 26: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	15, // 27: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 28: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	31, // 29: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	32, // 30: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	33, // 31: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 32: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 33: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 34: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	34, // 35: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	35, // 36: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	28, // 37: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	29, // 24: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	30, // 25: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	31, // 26: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	32, // 27: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	33, // 28: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	34, // 29: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	35, // 30: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	36, // 31: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	36, // 32: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	37, // 33: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	38, // 34: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	38, // 35: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	15, // 36: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 37: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	39, // 38: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	40, // 39: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	41, // 40: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 41: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 42: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 43: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	42, // 44: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	43, // 45: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	44, // 46: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	28, // 47: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -2605,6 +2823,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 	if File_reins_runtime_v1_journal_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_team_proto_init()
 	file_reins_runtime_v1_token_proto_init()
 	file_reins_runtime_v1_turn_proto_init()
 	file_reins_runtime_v1_journal_proto_msgTypes[1].OneofWrappers = []any{
@@ -2630,6 +2849,13 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_TurnEnded)(nil),
 		(*Event_SessionReset)(nil),
 		(*Event_Restored)(nil),
+		(*Event_Delegated)(nil),
+		(*Event_DelegateWaiting)(nil),
+		(*Event_Remembered)(nil),
+		(*Event_Recalled)(nil),
+		(*Event_ToolErrorTerminal)(nil),
+		(*Event_SessionConfigured)(nil),
+		(*Event_RawFrames)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

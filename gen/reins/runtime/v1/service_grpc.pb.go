@@ -19,32 +19,33 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RuntimeService_ApplyAgent_FullMethodName    = "/reins.runtime.v1.RuntimeService/ApplyAgent"
-	RuntimeService_GetAgent_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetAgent"
-	RuntimeService_ListAgents_FullMethodName    = "/reins.runtime.v1.RuntimeService/ListAgents"
-	RuntimeService_StartAgent_FullMethodName    = "/reins.runtime.v1.RuntimeService/StartAgent"
-	RuntimeService_StopAgent_FullMethodName     = "/reins.runtime.v1.RuntimeService/StopAgent"
-	RuntimeService_DeleteAgent_FullMethodName   = "/reins.runtime.v1.RuntimeService/DeleteAgent"
-	RuntimeService_WatchAgent_FullMethodName    = "/reins.runtime.v1.RuntimeService/WatchAgent"
-	RuntimeService_GetSession_FullMethodName    = "/reins.runtime.v1.RuntimeService/GetSession"
-	RuntimeService_ListSessions_FullMethodName  = "/reins.runtime.v1.RuntimeService/ListSessions"
-	RuntimeService_ResetSession_FullMethodName  = "/reins.runtime.v1.RuntimeService/ResetSession"
-	RuntimeService_SubmitTurn_FullMethodName    = "/reins.runtime.v1.RuntimeService/SubmitTurn"
-	RuntimeService_GetTurn_FullMethodName       = "/reins.runtime.v1.RuntimeService/GetTurn"
-	RuntimeService_ListTurns_FullMethodName     = "/reins.runtime.v1.RuntimeService/ListTurns"
-	RuntimeService_GetTurnTrace_FullMethodName  = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
-	RuntimeService_SteerTurn_FullMethodName     = "/reins.runtime.v1.RuntimeService/SteerTurn"
-	RuntimeService_CancelTurn_FullMethodName    = "/reins.runtime.v1.RuntimeService/CancelTurn"
-	RuntimeService_CreateAsk_FullMethodName     = "/reins.runtime.v1.RuntimeService/CreateAsk"
-	RuntimeService_ClaimAsk_FullMethodName      = "/reins.runtime.v1.RuntimeService/ClaimAsk"
-	RuntimeService_ReportAsk_FullMethodName     = "/reins.runtime.v1.RuntimeService/ReportAsk"
-	RuntimeService_WithdrawAsk_FullMethodName   = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
-	RuntimeService_CreateToken_FullMethodName   = "/reins.runtime.v1.RuntimeService/CreateToken"
-	RuntimeService_ListTokens_FullMethodName    = "/reins.runtime.v1.RuntimeService/ListTokens"
-	RuntimeService_RevokeToken_FullMethodName   = "/reins.runtime.v1.RuntimeService/RevokeToken"
-	RuntimeService_GetIdentity_FullMethodName   = "/reins.runtime.v1.RuntimeService/GetIdentity"
-	RuntimeService_ListReplicas_FullMethodName  = "/reins.runtime.v1.RuntimeService/ListReplicas"
-	RuntimeService_ForgetReplica_FullMethodName = "/reins.runtime.v1.RuntimeService/ForgetReplica"
+	RuntimeService_ApplyAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/ApplyAgent"
+	RuntimeService_GetAgent_FullMethodName         = "/reins.runtime.v1.RuntimeService/GetAgent"
+	RuntimeService_ListAgents_FullMethodName       = "/reins.runtime.v1.RuntimeService/ListAgents"
+	RuntimeService_StartAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/StartAgent"
+	RuntimeService_StopAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/StopAgent"
+	RuntimeService_DeleteAgent_FullMethodName      = "/reins.runtime.v1.RuntimeService/DeleteAgent"
+	RuntimeService_WatchAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/WatchAgent"
+	RuntimeService_GetSession_FullMethodName       = "/reins.runtime.v1.RuntimeService/GetSession"
+	RuntimeService_ConfigureSession_FullMethodName = "/reins.runtime.v1.RuntimeService/ConfigureSession"
+	RuntimeService_ListSessions_FullMethodName     = "/reins.runtime.v1.RuntimeService/ListSessions"
+	RuntimeService_ResetSession_FullMethodName     = "/reins.runtime.v1.RuntimeService/ResetSession"
+	RuntimeService_SubmitTurn_FullMethodName       = "/reins.runtime.v1.RuntimeService/SubmitTurn"
+	RuntimeService_GetTurn_FullMethodName          = "/reins.runtime.v1.RuntimeService/GetTurn"
+	RuntimeService_ListTurns_FullMethodName        = "/reins.runtime.v1.RuntimeService/ListTurns"
+	RuntimeService_GetTurnTrace_FullMethodName     = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
+	RuntimeService_SteerTurn_FullMethodName        = "/reins.runtime.v1.RuntimeService/SteerTurn"
+	RuntimeService_CancelTurn_FullMethodName       = "/reins.runtime.v1.RuntimeService/CancelTurn"
+	RuntimeService_CreateAsk_FullMethodName        = "/reins.runtime.v1.RuntimeService/CreateAsk"
+	RuntimeService_ClaimAsk_FullMethodName         = "/reins.runtime.v1.RuntimeService/ClaimAsk"
+	RuntimeService_ReportAsk_FullMethodName        = "/reins.runtime.v1.RuntimeService/ReportAsk"
+	RuntimeService_WithdrawAsk_FullMethodName      = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
+	RuntimeService_CreateToken_FullMethodName      = "/reins.runtime.v1.RuntimeService/CreateToken"
+	RuntimeService_ListTokens_FullMethodName       = "/reins.runtime.v1.RuntimeService/ListTokens"
+	RuntimeService_RevokeToken_FullMethodName      = "/reins.runtime.v1.RuntimeService/RevokeToken"
+	RuntimeService_GetIdentity_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetIdentity"
+	RuntimeService_ListReplicas_FullMethodName     = "/reins.runtime.v1.RuntimeService/ListReplicas"
+	RuntimeService_ForgetReplica_FullMethodName    = "/reins.runtime.v1.RuntimeService/ForgetReplica"
 )
 
 // RuntimeServiceClient is the client API for RuntimeService service.
@@ -72,6 +73,8 @@ type RuntimeServiceClient interface {
 	WatchAgent(ctx context.Context, in *WatchAgentRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchAgentResponse], error)
 	// Returns a session. Needs the run or read scope.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
+	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
+	ConfigureSession(ctx context.Context, in *ConfigureSessionRequest, opts ...grpc.CallOption) (*ConfigureSessionResponse, error)
 	// Lists an agent's sessions. Needs the run or read scope.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// Cancels a session's turns, retires its pending actions and forgets its conversation. Needs the run scope.
@@ -203,6 +206,16 @@ func (c *runtimeServiceClient) GetSession(ctx context.Context, in *GetSessionReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetSessionResponse)
 	err := c.cc.Invoke(ctx, RuntimeService_GetSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) ConfigureSession(ctx context.Context, in *ConfigureSessionRequest, opts ...grpc.CallOption) (*ConfigureSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfigureSessionResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_ConfigureSession_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -414,6 +427,8 @@ type RuntimeServiceServer interface {
 	WatchAgent(*WatchAgentRequest, grpc.ServerStreamingServer[WatchAgentResponse]) error
 	// Returns a session. Needs the run or read scope.
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
+	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
+	ConfigureSession(context.Context, *ConfigureSessionRequest) (*ConfigureSessionResponse, error)
 	// Lists an agent's sessions. Needs the run or read scope.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// Cancels a session's turns, retires its pending actions and forgets its conversation. Needs the run scope.
@@ -485,6 +500,9 @@ func (UnimplementedRuntimeServiceServer) WatchAgent(*WatchAgentRequest, grpc.Ser
 }
 func (UnimplementedRuntimeServiceServer) GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
+}
+func (UnimplementedRuntimeServiceServer) ConfigureSession(context.Context, *ConfigureSessionRequest) (*ConfigureSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConfigureSession not implemented")
 }
 func (UnimplementedRuntimeServiceServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
@@ -694,6 +712,24 @@ func _RuntimeService_GetSession_Handler(srv interface{}, ctx context.Context, de
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RuntimeServiceServer).GetSession(ctx, req.(*GetSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_ConfigureSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfigureSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).ConfigureSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_ConfigureSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).ConfigureSession(ctx, req.(*ConfigureSessionRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1056,6 +1092,10 @@ var RuntimeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetSession",
 			Handler:    _RuntimeService_GetSession_Handler,
+		},
+		{
+			MethodName: "ConfigureSession",
+			Handler:    _RuntimeService_ConfigureSession_Handler,
 		},
 		{
 			MethodName: "ListSessions",

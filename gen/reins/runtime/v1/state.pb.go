@@ -37,6 +37,8 @@ const (
 	Phase_PHASE_REFUSED Phase = 3
 	// It is running.
 	Phase_PHASE_BEGUN Phase = 4
+	// It waits for a sub-agent's turn.
+	Phase_PHASE_DELEGATED Phase = 5
 )
 
 // Enum value maps for Phase.
@@ -47,6 +49,7 @@ var (
 		2: "PHASE_PERMITTED",
 		3: "PHASE_REFUSED",
 		4: "PHASE_BEGUN",
+		5: "PHASE_DELEGATED",
 	}
 	Phase_value = map[string]int32{
 		"PHASE_UNSPECIFIED": 0,
@@ -54,6 +57,7 @@ var (
 		"PHASE_PERMITTED":   2,
 		"PHASE_REFUSED":     3,
 		"PHASE_BEGUN":       4,
+		"PHASE_DELEGATED":   5,
 	}
 )
 
@@ -179,7 +183,9 @@ type SessionState struct {
 	// The last turn to end.
 	EndedTurnId string `protobuf:"bytes,9,opt,name=ended_turn_id,json=endedTurnId,proto3" json:"ended_turn_id,omitempty"`
 	// The position of that turn's TurnEnded.
-	Ended         int64 `protobuf:"varint,10,opt,name=ended,proto3" json:"ended,omitempty"`
+	Ended int64 `protobuf:"varint,10,opt,name=ended,proto3" json:"ended,omitempty"`
+	// The position of its settings, if it has any.
+	Settings      int64 `protobuf:"varint,40,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +290,13 @@ func (x *SessionState) GetEnded() int64 {
 	return 0
 }
 
+func (x *SessionState) GetSettings() int64 {
+	if x != nil {
+		return x.Settings
+	}
+	return 0
+}
+
 // An approval for the rest of a session.
 type Grant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -376,7 +389,11 @@ type TurnState struct {
 	// The positions of the notes that the model has not been given.
 	Notes []int64 `protobuf:"varint,12,rep,packed,name=notes,proto3" json:"notes,omitempty"`
 	// Marks the runner's last append, so that one with an unknown outcome can be retried.
-	LastWrite     uint64 `protobuf:"fixed64,13,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
+	LastWrite uint64 `protobuf:"fixed64,13,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
+	// Where it comes from, when another turn began it.
+	Lineage *Lineage `protobuf:"bytes,40,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// The position of the session's settings that it keeps, if there are any.
+	Settings      int64 `protobuf:"varint,41,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +519,20 @@ func (x *TurnState) GetLastWrite() uint64 {
 	return 0
 }
 
+func (x *TurnState) GetLineage() *Lineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
+func (x *TurnState) GetSettings() int64 {
+	if x != nil {
+		return x.Settings
+	}
+	return 0
+}
+
 // A step that has no result.
 type StepState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -528,7 +559,13 @@ type StepState struct {
 	// The hash of the input that runs, once it is begun.
 	InputSha256 []byte `protobuf:"bytes,11,opt,name=input_sha256,json=inputSha256,proto3" json:"input_sha256,omitempty"`
 	// Who runs it, once it is begun.
-	Executor      Executor `protobuf:"varint,12,opt,name=executor,proto3,enum=reins.runtime.v1.Executor" json:"executor,omitempty"`
+	Executor Executor `protobuf:"varint,12,opt,name=executor,proto3,enum=reins.runtime.v1.Executor" json:"executor,omitempty"`
+	// The session of the sub-agent that it waits for.
+	ChildSession string `protobuf:"bytes,40,opt,name=child_session,json=childSession,proto3" json:"child_session,omitempty"`
+	// The actions that the sub-agent waits on.
+	ChildPendingIds []string `protobuf:"bytes,41,rep,name=child_pending_ids,json=childPendingIds,proto3" json:"child_pending_ids,omitempty"`
+	// Whether it was refused for being malformed.
+	Invalid       bool `protobuf:"varint,42,opt,name=invalid,proto3" json:"invalid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,17 +684,38 @@ func (x *StepState) GetExecutor() Executor {
 	return Executor_EXECUTOR_UNSPECIFIED
 }
 
+func (x *StepState) GetChildSession() string {
+	if x != nil {
+		return x.ChildSession
+	}
+	return ""
+}
+
+func (x *StepState) GetChildPendingIds() []string {
+	if x != nil {
+		return x.ChildPendingIds
+	}
+	return nil
+}
+
+func (x *StepState) GetInvalid() bool {
+	if x != nil {
+		return x.Invalid
+	}
+	return false
+}
+
 var File_reins_runtime_v1_state_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1creins/runtime/v1/state.proto\x12\x10reins.runtime.v1\x1a\x1ereins/runtime/v1/journal.proto\"l\n" +
+	"\x1creins/runtime/v1/state.proto\x12\x10reins.runtime.v1\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1breins/runtime/v1/team.proto\"l\n" +
 	"\n" +
 	"AgentState\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\x03R\x04plan\x12\x1a\n" +
 	"\bportable\x18\x02 \x01(\bR\bportable\x12\x1a\n" +
 	"\binstance\x18\x03 \x01(\tR\binstance\x12\x12\n" +
-	"\x04home\x18\x04 \x01(\tR\x04home\"\xc9\x02\n" +
+	"\x04home\x18\x04 \x01(\tR\x04home\"\xe5\x02\n" +
 	"\fSessionState\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x1e\n" +
@@ -671,12 +729,13 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\x0esaved_instance\x18\b \x01(\tR\rsavedInstance\x12\"\n" +
 	"\rended_turn_id\x18\t \x01(\tR\vendedTurnId\x12\x14\n" +
 	"\x05ended\x18\n" +
-	" \x01(\x03R\x05ended\"X\n" +
+	" \x01(\x03R\x05ended\x12\x1a\n" +
+	"\bsettings\x18( \x01(\x03R\bsettings\"X\n" +
 	"\x05Grant\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x1d\n" +
 	"\n" +
 	"pending_id\x18\x02 \x01(\tR\tpendingId\x12\x0e\n" +
-	"\x02by\x18\x03 \x01(\tR\x02by\"\xe6\x02\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\"\xb7\x03\n" +
 	"\tTurnState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tsubmitted\x18\x02 \x01(\x03R\tsubmitted\x12\x12\n" +
@@ -693,7 +752,9 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"last_words\x18\v \x01(\x03R\tlastWords\x12\x14\n" +
 	"\x05notes\x18\f \x03(\x03R\x05notes\x12\x1d\n" +
 	"\n" +
-	"last_write\x18\r \x01(\x06R\tlastWrite\"\x81\x03\n" +
+	"last_write\x18\r \x01(\x06R\tlastWrite\x123\n" +
+	"\alineage\x18( \x01(\v2\x19.reins.runtime.v1.LineageR\alineage\x12\x1a\n" +
+	"\bsettings\x18) \x01(\x03R\bsettings\"\xec\x03\n" +
 	"\tStepState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12-\n" +
@@ -708,13 +769,17 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\arefusal\x18\n" +
 	" \x01(\tR\arefusal\x12!\n" +
 	"\finput_sha256\x18\v \x01(\fR\vinputSha256\x126\n" +
-	"\bexecutor\x18\f \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor*j\n" +
+	"\bexecutor\x18\f \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\x12#\n" +
+	"\rchild_session\x18( \x01(\tR\fchildSession\x12*\n" +
+	"\x11child_pending_ids\x18) \x03(\tR\x0fchildPendingIds\x12\x18\n" +
+	"\ainvalid\x18* \x01(\bR\ainvalid*\x7f\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PENDING\x10\x01\x12\x13\n" +
 	"\x0fPHASE_PERMITTED\x10\x02\x12\x11\n" +
 	"\rPHASE_REFUSED\x10\x03\x12\x0f\n" +
-	"\vPHASE_BEGUN\x10\x04B;Z9github.com/reins-dev/reins/gen/reins/runtime/v1;runtimev1b\x06proto3"
+	"\vPHASE_BEGUN\x10\x04\x12\x13\n" +
+	"\x0fPHASE_DELEGATED\x10\x05B;Z9github.com/reins-dev/reins/gen/reins/runtime/v1;runtimev1b\x06proto3"
 
 var (
 	file_reins_runtime_v1_state_proto_rawDescOnce sync.Once
@@ -737,19 +802,21 @@ var file_reins_runtime_v1_state_proto_goTypes = []any{
 	(*Grant)(nil),        // 3: reins.runtime.v1.Grant
 	(*TurnState)(nil),    // 4: reins.runtime.v1.TurnState
 	(*StepState)(nil),    // 5: reins.runtime.v1.StepState
-	(Executor)(0),        // 6: reins.runtime.v1.Executor
+	(*Lineage)(nil),      // 6: reins.runtime.v1.Lineage
+	(Executor)(0),        // 7: reins.runtime.v1.Executor
 }
 var file_reins_runtime_v1_state_proto_depIdxs = []int32{
 	4, // 0: reins.runtime.v1.SessionState.turn:type_name -> reins.runtime.v1.TurnState
 	3, // 1: reins.runtime.v1.SessionState.grants:type_name -> reins.runtime.v1.Grant
 	5, // 2: reins.runtime.v1.TurnState.steps:type_name -> reins.runtime.v1.StepState
-	0, // 3: reins.runtime.v1.StepState.phase:type_name -> reins.runtime.v1.Phase
-	6, // 4: reins.runtime.v1.StepState.executor:type_name -> reins.runtime.v1.Executor
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 3: reins.runtime.v1.TurnState.lineage:type_name -> reins.runtime.v1.Lineage
+	0, // 4: reins.runtime.v1.StepState.phase:type_name -> reins.runtime.v1.Phase
+	7, // 5: reins.runtime.v1.StepState.executor:type_name -> reins.runtime.v1.Executor
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_state_proto_init() }
@@ -758,6 +825,7 @@ func file_reins_runtime_v1_state_proto_init() {
 		return
 	}
 	file_reins_runtime_v1_journal_proto_init()
+	file_reins_runtime_v1_team_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

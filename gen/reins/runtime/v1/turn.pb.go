@@ -108,8 +108,10 @@ type Turn struct {
 	PendingIds []string `protobuf:"bytes,5,rep,name=pending_ids,json=pendingIds,proto3" json:"pending_ids,omitempty"`
 	// The replica that holds its workspace, while that replica is down.
 	WaitingForReplica string `protobuf:"bytes,6,opt,name=waiting_for_replica,json=waitingForReplica,proto3" json:"waiting_for_replica,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Where the conversation goes on, if the agent handed it off.
+	Handoff       *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Turn) Reset() {
@@ -184,6 +186,13 @@ func (x *Turn) GetWaitingForReplica() string {
 	return ""
 }
 
+func (x *Turn) GetHandoff() *Handoff {
+	if x != nil {
+		return x.Handoff
+	}
+	return nil
+}
+
 // A conversation with an agent.
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -196,7 +205,9 @@ type Session struct {
 	// Required. How many turns are held.
 	Queued uint32 `protobuf:"varint,4,opt,name=queued,proto3" json:"queued,omitempty"`
 	// Required. How many times it has been reset.
-	Generation    uint32 `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
+	Generation uint32 `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
+	// What it does differently from its agent's plan. Lists leave it out.
+	Settings      *SessionSettings `protobuf:"bytes,40,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +275,13 @@ func (x *Session) GetGeneration() uint32 {
 		return x.Generation
 	}
 	return 0
+}
+
+func (x *Session) GetSettings() *SessionSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
 }
 
 // A prompt for an agent.
@@ -1108,6 +1126,116 @@ func (x *GetSessionResponse) GetSession() *Session {
 	return nil
 }
 
+// New settings for a session.
+type ConfigureSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The agent's name.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Required. The session's id, chosen by the caller.
+	Session string `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	// Required. All of its settings. What is left out goes back to the plan's.
+	Settings      *SessionSettings `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfigureSessionRequest) Reset() {
+	*x = ConfigureSessionRequest{}
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigureSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigureSessionRequest) ProtoMessage() {}
+
+func (x *ConfigureSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigureSessionRequest.ProtoReflect.Descriptor instead.
+func (*ConfigureSessionRequest) Descriptor() ([]byte, []int) {
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ConfigureSessionRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *ConfigureSessionRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *ConfigureSessionRequest) GetSettings() *SessionSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+// A session with its new settings.
+type ConfigureSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The session.
+	Session       *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfigureSessionResponse) Reset() {
+	*x = ConfigureSessionResponse{}
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigureSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigureSessionResponse) ProtoMessage() {}
+
+func (x *ConfigureSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigureSessionResponse.ProtoReflect.Descriptor instead.
+func (*ConfigureSessionResponse) Descriptor() ([]byte, []int) {
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ConfigureSessionResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
 // Selects a page of an agent's sessions.
 type ListSessionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1123,7 +1251,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[16]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1263,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[16]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1276,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{16}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListSessionsRequest) GetAgent() string {
@@ -1185,7 +1313,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[17]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1325,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[17]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1338,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{17}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListSessionsResponse) GetItems() []*Session {
@@ -1240,7 +1368,7 @@ type ResetSessionRequest struct {
 
 func (x *ResetSessionRequest) Reset() {
 	*x = ResetSessionRequest{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[18]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1380,7 @@ func (x *ResetSessionRequest) String() string {
 func (*ResetSessionRequest) ProtoMessage() {}
 
 func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[18]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1393,7 @@ func (x *ResetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSessionRequest.ProtoReflect.Descriptor instead.
 func (*ResetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{18}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResetSessionRequest) GetAgent() string {
@@ -1293,7 +1421,7 @@ type ResetSessionResponse struct {
 
 func (x *ResetSessionResponse) Reset() {
 	*x = ResetSessionResponse{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[19]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1433,7 @@ func (x *ResetSessionResponse) String() string {
 func (*ResetSessionResponse) ProtoMessage() {}
 
 func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[19]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1446,7 @@ func (x *ResetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSessionResponse.ProtoReflect.Descriptor instead.
 func (*ResetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{19}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResetSessionResponse) GetSession() *Session {
@@ -1335,7 +1463,7 @@ type WatchAgentRequest struct {
 	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	// Only this session's events.
 	Session string `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
-	// Only these families of events: "session", "turn", "request" or "sandbox".
+	// Only these families of events: "session", "turn", "request", "sandbox" or "raw". By default, all but "raw".
 	Kinds []string `protobuf:"bytes,3,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// Start after this event. Empty means from now, and "0" from the beginning.
 	Cursor        string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
@@ -1345,7 +1473,7 @@ type WatchAgentRequest struct {
 
 func (x *WatchAgentRequest) Reset() {
 	*x = WatchAgentRequest{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1485,7 @@ func (x *WatchAgentRequest) String() string {
 func (*WatchAgentRequest) ProtoMessage() {}
 
 func (x *WatchAgentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1498,7 @@ func (x *WatchAgentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchAgentRequest.ProtoReflect.Descriptor instead.
 func (*WatchAgentRequest) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{20}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WatchAgentRequest) GetAgent() string {
@@ -1412,7 +1540,7 @@ type WatchAgentResponse struct {
 
 func (x *WatchAgentResponse) Reset() {
 	*x = WatchAgentResponse{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[21]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1552,7 @@ func (x *WatchAgentResponse) String() string {
 func (*WatchAgentResponse) ProtoMessage() {}
 
 func (x *WatchAgentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[21]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1565,7 @@ func (x *WatchAgentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchAgentResponse.ProtoReflect.Descriptor instead.
 func (*WatchAgentResponse) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{21}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WatchAgentResponse) GetEvent() *AgentEvent {
@@ -1473,6 +1601,9 @@ type AgentEvent struct {
 	//	*AgentEvent_RequestResolved
 	//	*AgentEvent_SessionReset
 	//	*AgentEvent_SandboxNotice
+	//	*AgentEvent_SessionStarted
+	//	*AgentEvent_SessionConfigured
+	//	*AgentEvent_RawFrame
 	Change        isAgentEvent_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1480,7 +1611,7 @@ type AgentEvent struct {
 
 func (x *AgentEvent) Reset() {
 	*x = AgentEvent{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[22]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1623,7 @@ func (x *AgentEvent) String() string {
 func (*AgentEvent) ProtoMessage() {}
 
 func (x *AgentEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[22]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1636,7 @@ func (x *AgentEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentEvent.ProtoReflect.Descriptor instead.
 func (*AgentEvent) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{22}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AgentEvent) GetCursor() string {
@@ -1642,6 +1773,33 @@ func (x *AgentEvent) GetSandboxNotice() *Notice {
 	return nil
 }
 
+func (x *AgentEvent) GetSessionStarted() *Mark {
+	if x != nil {
+		if x, ok := x.Change.(*AgentEvent_SessionStarted); ok {
+			return x.SessionStarted
+		}
+	}
+	return nil
+}
+
+func (x *AgentEvent) GetSessionConfigured() *SessionSettings {
+	if x != nil {
+		if x, ok := x.Change.(*AgentEvent_SessionConfigured); ok {
+			return x.SessionConfigured
+		}
+	}
+	return nil
+}
+
+func (x *AgentEvent) GetRawFrame() *RawFrame {
+	if x != nil {
+		if x, ok := x.Change.(*AgentEvent_RawFrame); ok {
+			return x.RawFrame
+		}
+	}
+	return nil
+}
+
 type isAgentEvent_Change interface {
 	isAgentEvent_Change()
 }
@@ -1701,6 +1859,21 @@ type AgentEvent_SandboxNotice struct {
 	SandboxNotice *Notice `protobuf:"bytes,15,opt,name=sandbox_notice,json=sandboxNotice,proto3,oneof"`
 }
 
+type AgentEvent_SessionStarted struct {
+	// The session was made.
+	SessionStarted *Mark `protobuf:"bytes,40,opt,name=session_started,json=sessionStarted,proto3,oneof"`
+}
+
+type AgentEvent_SessionConfigured struct {
+	// The session got new settings.
+	SessionConfigured *SessionSettings `protobuf:"bytes,41,opt,name=session_configured,json=sessionConfigured,proto3,oneof"`
+}
+
+type AgentEvent_RawFrame struct {
+	// The harness sent a message of its own protocol. Only a plan with rawEvents has these.
+	RawFrame *RawFrame `protobuf:"bytes,42,opt,name=raw_frame,json=rawFrame,proto3,oneof"`
+}
+
 func (*AgentEvent_TurnSubmitted) isAgentEvent_Change() {}
 
 func (*AgentEvent_TurnStarted) isAgentEvent_Change() {}
@@ -1723,6 +1896,12 @@ func (*AgentEvent_SessionReset) isAgentEvent_Change() {}
 
 func (*AgentEvent_SandboxNotice) isAgentEvent_Change() {}
 
+func (*AgentEvent_SessionStarted) isAgentEvent_Change() {}
+
+func (*AgentEvent_SessionConfigured) isAgentEvent_Change() {}
+
+func (*AgentEvent_RawFrame) isAgentEvent_Change() {}
+
 // An event with nothing more to say.
 type Mark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1732,7 +1911,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[23]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +1923,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[23]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +1936,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{23}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{25}
 }
 
 // Text and its author.
@@ -1773,7 +1952,7 @@ type Words struct {
 
 func (x *Words) Reset() {
 	*x = Words{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[24]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +1964,7 @@ func (x *Words) String() string {
 func (*Words) ProtoMessage() {}
 
 func (x *Words) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[24]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +1977,7 @@ func (x *Words) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Words.ProtoReflect.Descriptor instead.
 func (*Words) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{24}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Words) GetText() string {
@@ -1832,7 +2011,7 @@ type StepResult struct {
 
 func (x *StepResult) Reset() {
 	*x = StepResult{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[25]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +2023,7 @@ func (x *StepResult) String() string {
 func (*StepResult) ProtoMessage() {}
 
 func (x *StepResult) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[25]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +2036,7 @@ func (x *StepResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResult.ProtoReflect.Descriptor instead.
 func (*StepResult) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{25}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StepResult) GetCallId() string {
@@ -1894,14 +2073,16 @@ type TurnEnd struct {
 	// Required. Completed, failed or cancelled.
 	Status TurnStatus `protobuf:"varint,1,opt,name=status,proto3,enum=reins.runtime.v1.TurnStatus" json:"status,omitempty"`
 	// Why it failed or was cancelled.
-	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// Where the conversation goes on, if the agent handed it off.
+	Handoff       *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TurnEnd) Reset() {
 	*x = TurnEnd{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[26]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2094,7 @@ func (x *TurnEnd) String() string {
 func (*TurnEnd) ProtoMessage() {}
 
 func (x *TurnEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[26]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2107,7 @@ func (x *TurnEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnd.ProtoReflect.Descriptor instead.
 func (*TurnEnd) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{26}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TurnEnd) GetStatus() TurnStatus {
@@ -1941,6 +2122,13 @@ func (x *TurnEnd) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *TurnEnd) GetHandoff() *Handoff {
+	if x != nil {
+		return x.Handoff
+	}
+	return nil
 }
 
 // Something in the sandbox that a person should hear of.
@@ -1958,7 +2146,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[27]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2158,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_turn_proto_msgTypes[27]
+	mi := &file_reins_runtime_v1_turn_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2171,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{27}
+	return file_reins_runtime_v1_turn_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Notice) GetCause() string {
@@ -2011,7 +2199,7 @@ var File_reins_runtime_v1_turn_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x1breins/runtime/v1/turn.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!reins/supervise/v1/contract.proto\"\xd0\x01\n" +
+	"\x1breins/runtime/v1/turn.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1breins/runtime/v1/team.proto\x1a!reins/supervise/v1/contract.proto\"\x85\x02\n" +
 	"\x04Turn\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x124\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x12\n" +
@@ -2019,7 +2207,8 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1f\n" +
 	"\vpending_ids\x18\x05 \x03(\tR\n" +
 	"pendingIds\x12.\n" +
-	"\x13waiting_for_replica\x18\x06 \x01(\tR\x11waitingForReplica\"\x9d\x01\n" +
+	"\x13waiting_for_replica\x18\x06 \x01(\tR\x11waitingForReplica\x123\n" +
+	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\"\xdc\x01\n" +
 	"\aSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12*\n" +
@@ -2027,7 +2216,8 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x06queued\x18\x04 \x01(\rR\x06queued\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x05 \x01(\rR\n" +
-	"generation\"\xea\x01\n" +
+	"generation\x12=\n" +
+	"\bsettings\x18( \x01(\v2!.reins.runtime.v1.SessionSettingsR\bsettings\"\xea\x01\n" +
 	"\x11SubmitTurnRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12\x12\n" +
@@ -2077,6 +2267,12 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\"I\n" +
 	"\x12GetSessionResponse\x123\n" +
+	"\asession\x18\x01 \x01(\v2\x19.reins.runtime.v1.SessionR\asession\"\x88\x01\n" +
+	"\x17ConfigureSessionRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
+	"\asession\x18\x02 \x01(\tR\asession\x12=\n" +
+	"\bsettings\x18\x03 \x01(\v2!.reins.runtime.v1.SessionSettingsR\bsettings\"O\n" +
+	"\x18ConfigureSessionResponse\x123\n" +
 	"\asession\x18\x01 \x01(\v2\x19.reins.runtime.v1.SessionR\asession\"Y\n" +
 	"\x13ListSessionsRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
@@ -2096,7 +2292,7 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x05kinds\x18\x03 \x03(\tR\x05kinds\x12\x16\n" +
 	"\x06cursor\x18\x04 \x01(\tR\x06cursor\"H\n" +
 	"\x12WatchAgentResponse\x122\n" +
-	"\x05event\x18\x01 \x01(\v2\x1c.reins.runtime.v1.AgentEventR\x05event\"\xe3\x06\n" +
+	"\x05event\x18\x01 \x01(\v2\x1c.reins.runtime.v1.AgentEventR\x05event\"\xb5\b\n" +
 	"\n" +
 	"AgentEvent\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12*\n" +
@@ -2116,7 +2312,10 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x0frequest_created\x18\f \x01(\v2\".reins.supervise.v1.PendingCreatedH\x00R\x0erequestCreated\x12P\n" +
 	"\x10request_resolved\x18\r \x01(\v2#.reins.supervise.v1.PendingResolvedH\x00R\x0frequestResolved\x12=\n" +
 	"\rsession_reset\x18\x0e \x01(\v2\x16.reins.runtime.v1.MarkH\x00R\fsessionReset\x12A\n" +
-	"\x0esandbox_notice\x18\x0f \x01(\v2\x18.reins.runtime.v1.NoticeH\x00R\rsandboxNoticeB\b\n" +
+	"\x0esandbox_notice\x18\x0f \x01(\v2\x18.reins.runtime.v1.NoticeH\x00R\rsandboxNotice\x12A\n" +
+	"\x0fsession_started\x18( \x01(\v2\x16.reins.runtime.v1.MarkH\x00R\x0esessionStarted\x12R\n" +
+	"\x12session_configured\x18) \x01(\v2!.reins.runtime.v1.SessionSettingsH\x00R\x11sessionConfigured\x129\n" +
+	"\traw_frame\x18* \x01(\v2\x1a.reins.runtime.v1.RawFrameH\x00R\brawFrameB\b\n" +
 	"\x06change\"\x06\n" +
 	"\x04Mark\"+\n" +
 	"\x05Words\x12\x12\n" +
@@ -2128,10 +2327,11 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x126\n" +
 	"\x06status\x18\x03 \x01(\x0e2\x1e.reins.supervise.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\vresult_json\x18\x04 \x01(\tR\n" +
-	"resultJson\"U\n" +
+	"resultJson\"\x8a\x01\n" +
 	"\aTurnEnd\x124\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"R\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x123\n" +
+	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\"R\n" +
 	"\x06Notice\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x18\n" +
@@ -2159,81 +2359,94 @@ func file_reins_runtime_v1_turn_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_runtime_v1_turn_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_reins_runtime_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_reins_runtime_v1_turn_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_reins_runtime_v1_turn_proto_goTypes = []any{
-	(TurnStatus)(0),               // 0: reins.runtime.v1.TurnStatus
-	(*Turn)(nil),                  // 1: reins.runtime.v1.Turn
-	(*Session)(nil),               // 2: reins.runtime.v1.Session
-	(*SubmitTurnRequest)(nil),     // 3: reins.runtime.v1.SubmitTurnRequest
-	(*SubmitTurnResponse)(nil),    // 4: reins.runtime.v1.SubmitTurnResponse
-	(*GetTurnRequest)(nil),        // 5: reins.runtime.v1.GetTurnRequest
-	(*GetTurnResponse)(nil),       // 6: reins.runtime.v1.GetTurnResponse
-	(*ListTurnsRequest)(nil),      // 7: reins.runtime.v1.ListTurnsRequest
-	(*ListTurnsResponse)(nil),     // 8: reins.runtime.v1.ListTurnsResponse
-	(*GetTurnTraceRequest)(nil),   // 9: reins.runtime.v1.GetTurnTraceRequest
-	(*GetTurnTraceResponse)(nil),  // 10: reins.runtime.v1.GetTurnTraceResponse
-	(*SteerTurnRequest)(nil),      // 11: reins.runtime.v1.SteerTurnRequest
-	(*SteerTurnResponse)(nil),     // 12: reins.runtime.v1.SteerTurnResponse
-	(*CancelTurnRequest)(nil),     // 13: reins.runtime.v1.CancelTurnRequest
-	(*CancelTurnResponse)(nil),    // 14: reins.runtime.v1.CancelTurnResponse
-	(*GetSessionRequest)(nil),     // 15: reins.runtime.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),    // 16: reins.runtime.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),   // 17: reins.runtime.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),  // 18: reins.runtime.v1.ListSessionsResponse
-	(*ResetSessionRequest)(nil),   // 19: reins.runtime.v1.ResetSessionRequest
-	(*ResetSessionResponse)(nil),  // 20: reins.runtime.v1.ResetSessionResponse
-	(*WatchAgentRequest)(nil),     // 21: reins.runtime.v1.WatchAgentRequest
-	(*WatchAgentResponse)(nil),    // 22: reins.runtime.v1.WatchAgentResponse
-	(*AgentEvent)(nil),            // 23: reins.runtime.v1.AgentEvent
-	(*Mark)(nil),                  // 24: reins.runtime.v1.Mark
-	(*Words)(nil),                 // 25: reins.runtime.v1.Words
-	(*StepResult)(nil),            // 26: reins.runtime.v1.StepResult
-	(*TurnEnd)(nil),               // 27: reins.runtime.v1.TurnEnd
-	(*Notice)(nil),                // 28: reins.runtime.v1.Notice
-	(*v1.PendingOrigin)(nil),      // 29: reins.supervise.v1.PendingOrigin
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(*v1.TurnTrace)(nil),          // 31: reins.supervise.v1.TurnTrace
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*v1.Action)(nil),             // 33: reins.supervise.v1.Action
-	(*v1.PendingCreated)(nil),     // 34: reins.supervise.v1.PendingCreated
-	(*v1.PendingResolved)(nil),    // 35: reins.supervise.v1.PendingResolved
-	(v1.StepStatus)(0),            // 36: reins.supervise.v1.StepStatus
+	(TurnStatus)(0),                  // 0: reins.runtime.v1.TurnStatus
+	(*Turn)(nil),                     // 1: reins.runtime.v1.Turn
+	(*Session)(nil),                  // 2: reins.runtime.v1.Session
+	(*SubmitTurnRequest)(nil),        // 3: reins.runtime.v1.SubmitTurnRequest
+	(*SubmitTurnResponse)(nil),       // 4: reins.runtime.v1.SubmitTurnResponse
+	(*GetTurnRequest)(nil),           // 5: reins.runtime.v1.GetTurnRequest
+	(*GetTurnResponse)(nil),          // 6: reins.runtime.v1.GetTurnResponse
+	(*ListTurnsRequest)(nil),         // 7: reins.runtime.v1.ListTurnsRequest
+	(*ListTurnsResponse)(nil),        // 8: reins.runtime.v1.ListTurnsResponse
+	(*GetTurnTraceRequest)(nil),      // 9: reins.runtime.v1.GetTurnTraceRequest
+	(*GetTurnTraceResponse)(nil),     // 10: reins.runtime.v1.GetTurnTraceResponse
+	(*SteerTurnRequest)(nil),         // 11: reins.runtime.v1.SteerTurnRequest
+	(*SteerTurnResponse)(nil),        // 12: reins.runtime.v1.SteerTurnResponse
+	(*CancelTurnRequest)(nil),        // 13: reins.runtime.v1.CancelTurnRequest
+	(*CancelTurnResponse)(nil),       // 14: reins.runtime.v1.CancelTurnResponse
+	(*GetSessionRequest)(nil),        // 15: reins.runtime.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),       // 16: reins.runtime.v1.GetSessionResponse
+	(*ConfigureSessionRequest)(nil),  // 17: reins.runtime.v1.ConfigureSessionRequest
+	(*ConfigureSessionResponse)(nil), // 18: reins.runtime.v1.ConfigureSessionResponse
+	(*ListSessionsRequest)(nil),      // 19: reins.runtime.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),     // 20: reins.runtime.v1.ListSessionsResponse
+	(*ResetSessionRequest)(nil),      // 21: reins.runtime.v1.ResetSessionRequest
+	(*ResetSessionResponse)(nil),     // 22: reins.runtime.v1.ResetSessionResponse
+	(*WatchAgentRequest)(nil),        // 23: reins.runtime.v1.WatchAgentRequest
+	(*WatchAgentResponse)(nil),       // 24: reins.runtime.v1.WatchAgentResponse
+	(*AgentEvent)(nil),               // 25: reins.runtime.v1.AgentEvent
+	(*Mark)(nil),                     // 26: reins.runtime.v1.Mark
+	(*Words)(nil),                    // 27: reins.runtime.v1.Words
+	(*StepResult)(nil),               // 28: reins.runtime.v1.StepResult
+	(*TurnEnd)(nil),                  // 29: reins.runtime.v1.TurnEnd
+	(*Notice)(nil),                   // 30: reins.runtime.v1.Notice
+	(*Handoff)(nil),                  // 31: reins.runtime.v1.Handoff
+	(*SessionSettings)(nil),          // 32: reins.runtime.v1.SessionSettings
+	(*v1.PendingOrigin)(nil),         // 33: reins.supervise.v1.PendingOrigin
+	(*durationpb.Duration)(nil),      // 34: google.protobuf.Duration
+	(*v1.TurnTrace)(nil),             // 35: reins.supervise.v1.TurnTrace
+	(*timestamppb.Timestamp)(nil),    // 36: google.protobuf.Timestamp
+	(*v1.Action)(nil),                // 37: reins.supervise.v1.Action
+	(*v1.PendingCreated)(nil),        // 38: reins.supervise.v1.PendingCreated
+	(*v1.PendingResolved)(nil),       // 39: reins.supervise.v1.PendingResolved
+	(*RawFrame)(nil),                 // 40: reins.runtime.v1.RawFrame
+	(v1.StepStatus)(0),               // 41: reins.supervise.v1.StepStatus
 }
 var file_reins_runtime_v1_turn_proto_depIdxs = []int32{
 	0,  // 0: reins.runtime.v1.Turn.status:type_name -> reins.runtime.v1.TurnStatus
-	1,  // 1: reins.runtime.v1.Session.turn:type_name -> reins.runtime.v1.Turn
-	29, // 2: reins.runtime.v1.SubmitTurnRequest.origin:type_name -> reins.supervise.v1.PendingOrigin
-	30, // 3: reins.runtime.v1.SubmitTurnRequest.wait:type_name -> google.protobuf.Duration
-	1,  // 4: reins.runtime.v1.SubmitTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	30, // 5: reins.runtime.v1.GetTurnRequest.wait:type_name -> google.protobuf.Duration
-	1,  // 6: reins.runtime.v1.GetTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	1,  // 7: reins.runtime.v1.ListTurnsResponse.items:type_name -> reins.runtime.v1.Turn
-	31, // 8: reins.runtime.v1.GetTurnTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
-	1,  // 9: reins.runtime.v1.SteerTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	1,  // 10: reins.runtime.v1.CancelTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	2,  // 11: reins.runtime.v1.GetSessionResponse.session:type_name -> reins.runtime.v1.Session
-	2,  // 12: reins.runtime.v1.ListSessionsResponse.items:type_name -> reins.runtime.v1.Session
-	2,  // 13: reins.runtime.v1.ResetSessionResponse.session:type_name -> reins.runtime.v1.Session
-	23, // 14: reins.runtime.v1.WatchAgentResponse.event:type_name -> reins.runtime.v1.AgentEvent
-	32, // 15: reins.runtime.v1.AgentEvent.at:type_name -> google.protobuf.Timestamp
-	25, // 16: reins.runtime.v1.AgentEvent.turn_submitted:type_name -> reins.runtime.v1.Words
-	24, // 17: reins.runtime.v1.AgentEvent.turn_started:type_name -> reins.runtime.v1.Mark
-	25, // 18: reins.runtime.v1.AgentEvent.turn_message:type_name -> reins.runtime.v1.Words
-	25, // 19: reins.runtime.v1.AgentEvent.turn_steered:type_name -> reins.runtime.v1.Words
-	33, // 20: reins.runtime.v1.AgentEvent.turn_call:type_name -> reins.supervise.v1.Action
-	26, // 21: reins.runtime.v1.AgentEvent.turn_result:type_name -> reins.runtime.v1.StepResult
-	27, // 22: reins.runtime.v1.AgentEvent.turn_ended:type_name -> reins.runtime.v1.TurnEnd
-	34, // 23: reins.runtime.v1.AgentEvent.request_created:type_name -> reins.supervise.v1.PendingCreated
-	35, // 24: reins.runtime.v1.AgentEvent.request_resolved:type_name -> reins.supervise.v1.PendingResolved
-	24, // 25: reins.runtime.v1.AgentEvent.session_reset:type_name -> reins.runtime.v1.Mark
-	28, // 26: reins.runtime.v1.AgentEvent.sandbox_notice:type_name -> reins.runtime.v1.Notice
-	36, // 27: reins.runtime.v1.StepResult.status:type_name -> reins.supervise.v1.StepStatus
-	0,  // 28: reins.runtime.v1.TurnEnd.status:type_name -> reins.runtime.v1.TurnStatus
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	31, // 1: reins.runtime.v1.Turn.handoff:type_name -> reins.runtime.v1.Handoff
+	1,  // 2: reins.runtime.v1.Session.turn:type_name -> reins.runtime.v1.Turn
+	32, // 3: reins.runtime.v1.Session.settings:type_name -> reins.runtime.v1.SessionSettings
+	33, // 4: reins.runtime.v1.SubmitTurnRequest.origin:type_name -> reins.supervise.v1.PendingOrigin
+	34, // 5: reins.runtime.v1.SubmitTurnRequest.wait:type_name -> google.protobuf.Duration
+	1,  // 6: reins.runtime.v1.SubmitTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	34, // 7: reins.runtime.v1.GetTurnRequest.wait:type_name -> google.protobuf.Duration
+	1,  // 8: reins.runtime.v1.GetTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	1,  // 9: reins.runtime.v1.ListTurnsResponse.items:type_name -> reins.runtime.v1.Turn
+	35, // 10: reins.runtime.v1.GetTurnTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
+	1,  // 11: reins.runtime.v1.SteerTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	1,  // 12: reins.runtime.v1.CancelTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	2,  // 13: reins.runtime.v1.GetSessionResponse.session:type_name -> reins.runtime.v1.Session
+	32, // 14: reins.runtime.v1.ConfigureSessionRequest.settings:type_name -> reins.runtime.v1.SessionSettings
+	2,  // 15: reins.runtime.v1.ConfigureSessionResponse.session:type_name -> reins.runtime.v1.Session
+	2,  // 16: reins.runtime.v1.ListSessionsResponse.items:type_name -> reins.runtime.v1.Session
+	2,  // 17: reins.runtime.v1.ResetSessionResponse.session:type_name -> reins.runtime.v1.Session
+	25, // 18: reins.runtime.v1.WatchAgentResponse.event:type_name -> reins.runtime.v1.AgentEvent
+	36, // 19: reins.runtime.v1.AgentEvent.at:type_name -> google.protobuf.Timestamp
+	27, // 20: reins.runtime.v1.AgentEvent.turn_submitted:type_name -> reins.runtime.v1.Words
+	26, // 21: reins.runtime.v1.AgentEvent.turn_started:type_name -> reins.runtime.v1.Mark
+	27, // 22: reins.runtime.v1.AgentEvent.turn_message:type_name -> reins.runtime.v1.Words
+	27, // 23: reins.runtime.v1.AgentEvent.turn_steered:type_name -> reins.runtime.v1.Words
+	37, // 24: reins.runtime.v1.AgentEvent.turn_call:type_name -> reins.supervise.v1.Action
+	28, // 25: reins.runtime.v1.AgentEvent.turn_result:type_name -> reins.runtime.v1.StepResult
+	29, // 26: reins.runtime.v1.AgentEvent.turn_ended:type_name -> reins.runtime.v1.TurnEnd
+	38, // 27: reins.runtime.v1.AgentEvent.request_created:type_name -> reins.supervise.v1.PendingCreated
+	39, // 28: reins.runtime.v1.AgentEvent.request_resolved:type_name -> reins.supervise.v1.PendingResolved
+	26, // 29: reins.runtime.v1.AgentEvent.session_reset:type_name -> reins.runtime.v1.Mark
+	30, // 30: reins.runtime.v1.AgentEvent.sandbox_notice:type_name -> reins.runtime.v1.Notice
+	26, // 31: reins.runtime.v1.AgentEvent.session_started:type_name -> reins.runtime.v1.Mark
+	32, // 32: reins.runtime.v1.AgentEvent.session_configured:type_name -> reins.runtime.v1.SessionSettings
+	40, // 33: reins.runtime.v1.AgentEvent.raw_frame:type_name -> reins.runtime.v1.RawFrame
+	41, // 34: reins.runtime.v1.StepResult.status:type_name -> reins.supervise.v1.StepStatus
+	0,  // 35: reins.runtime.v1.TurnEnd.status:type_name -> reins.runtime.v1.TurnStatus
+	31, // 36: reins.runtime.v1.TurnEnd.handoff:type_name -> reins.runtime.v1.Handoff
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_turn_proto_init() }
@@ -2241,7 +2454,8 @@ func file_reins_runtime_v1_turn_proto_init() {
 	if File_reins_runtime_v1_turn_proto != nil {
 		return
 	}
-	file_reins_runtime_v1_turn_proto_msgTypes[22].OneofWrappers = []any{
+	file_reins_runtime_v1_team_proto_init()
+	file_reins_runtime_v1_turn_proto_msgTypes[24].OneofWrappers = []any{
 		(*AgentEvent_TurnSubmitted)(nil),
 		(*AgentEvent_TurnStarted)(nil),
 		(*AgentEvent_TurnMessage)(nil),
@@ -2253,6 +2467,9 @@ func file_reins_runtime_v1_turn_proto_init() {
 		(*AgentEvent_RequestResolved)(nil),
 		(*AgentEvent_SessionReset)(nil),
 		(*AgentEvent_SandboxNotice)(nil),
+		(*AgentEvent_SessionStarted)(nil),
+		(*AgentEvent_SessionConfigured)(nil),
+		(*AgentEvent_RawFrame)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2260,7 +2477,7 @@ func file_reins_runtime_v1_turn_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_runtime_v1_turn_proto_rawDesc), len(file_reins_runtime_v1_turn_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

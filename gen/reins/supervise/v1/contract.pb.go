@@ -340,7 +340,9 @@ type PendingAction struct {
 	// How it ended. Set exactly when the status is not pending.
 	Resolution *Resolution `protobuf:"bytes,14,opt,name=resolution,proto3" json:"resolution,omitempty"`
 	// Whether an approval may carry an input: an edit of the action, or an answer.
-	Editable      bool `protobuf:"varint,15,opt,name=editable,proto3" json:"editable,omitempty"`
+	Editable bool `protobuf:"varint,15,opt,name=editable,proto3" json:"editable,omitempty"`
+	// The call that waits for this action's turn, when that is a sub-agent's.
+	Parent        *Parent `protobuf:"bytes,40,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +482,86 @@ func (x *PendingAction) GetEditable() bool {
 	return false
 }
 
+func (x *PendingAction) GetParent() *Parent {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
+// The call that began a sub-agent's turn.
+type Parent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The caller's session, of the same agent.
+	Session string `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// Required. The caller's turn.
+	TurnId string `protobuf:"bytes,2,opt,name=turn_id,json=turnId,proto3" json:"turn_id,omitempty"`
+	// Required. The step that waits.
+	CallId string `protobuf:"bytes,3,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// Required. The sub-agent that it called.
+	Subagent      string `protobuf:"bytes,4,opt,name=subagent,proto3" json:"subagent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parent) Reset() {
+	*x = Parent{}
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parent) ProtoMessage() {}
+
+func (x *Parent) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parent.ProtoReflect.Descriptor instead.
+func (*Parent) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Parent) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *Parent) GetTurnId() string {
+	if x != nil {
+		return x.TurnId
+	}
+	return ""
+}
+
+func (x *Parent) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *Parent) GetSubagent() string {
+	if x != nil {
+		return x.Subagent
+	}
+	return ""
+}
+
 // A tool call.
 type Action struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -495,7 +577,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +589,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +602,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{1}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Action) GetTool() string {
@@ -559,7 +641,7 @@ type Answerers struct {
 
 func (x *Answerers) Reset() {
 	*x = Answerers{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +653,7 @@ func (x *Answerers) String() string {
 func (*Answerers) ProtoMessage() {}
 
 func (x *Answerers) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +666,7 @@ func (x *Answerers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answerers.ProtoReflect.Descriptor instead.
 func (*Answerers) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{2}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Answerers) GetUser() string {
@@ -629,7 +711,7 @@ type PendingOrigin struct {
 
 func (x *PendingOrigin) Reset() {
 	*x = PendingOrigin{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +723,7 @@ func (x *PendingOrigin) String() string {
 func (*PendingOrigin) ProtoMessage() {}
 
 func (x *PendingOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +736,7 @@ func (x *PendingOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingOrigin.ProtoReflect.Descriptor instead.
 func (*PendingOrigin) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{3}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PendingOrigin) GetSource() string {
@@ -714,7 +796,7 @@ type OriginUser struct {
 
 func (x *OriginUser) Reset() {
 	*x = OriginUser{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +808,7 @@ func (x *OriginUser) String() string {
 func (*OriginUser) ProtoMessage() {}
 
 func (x *OriginUser) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +821,7 @@ func (x *OriginUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OriginUser.ProtoReflect.Descriptor instead.
 func (*OriginUser) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{4}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OriginUser) GetId() string {
@@ -788,7 +870,7 @@ type Resolution struct {
 
 func (x *Resolution) Reset() {
 	*x = Resolution{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +882,7 @@ func (x *Resolution) String() string {
 func (*Resolution) ProtoMessage() {}
 
 func (x *Resolution) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +895,7 @@ func (x *Resolution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
 func (*Resolution) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{5}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Resolution) GetOutcome() Outcome {
@@ -888,7 +970,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +982,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +995,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{6}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Decision) GetKind() isDecision_Kind {
@@ -972,7 +1054,7 @@ type Approve struct {
 
 func (x *Approve) Reset() {
 	*x = Approve{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1066,7 @@ func (x *Approve) String() string {
 func (*Approve) ProtoMessage() {}
 
 func (x *Approve) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1079,7 @@ func (x *Approve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approve.ProtoReflect.Descriptor instead.
 func (*Approve) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{7}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Approve) GetInputJson() string {
@@ -1027,7 +1109,7 @@ type Reject struct {
 
 func (x *Reject) Reset() {
 	*x = Reject{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1121,7 @@ func (x *Reject) String() string {
 func (*Reject) ProtoMessage() {}
 
 func (x *Reject) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1134,7 @@ func (x *Reject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reject.ProtoReflect.Descriptor instead.
 func (*Reject) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{8}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Reject) GetNote() string {
@@ -1092,7 +1174,7 @@ type TurnTrace struct {
 
 func (x *TurnTrace) Reset() {
 	*x = TurnTrace{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1186,7 @@ func (x *TurnTrace) String() string {
 func (*TurnTrace) ProtoMessage() {}
 
 func (x *TurnTrace) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1199,7 @@ func (x *TurnTrace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnTrace.ProtoReflect.Descriptor instead.
 func (*TurnTrace) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{9}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TurnTrace) GetAgent() string {
@@ -1188,7 +1270,7 @@ type TraceStep struct {
 
 func (x *TraceStep) Reset() {
 	*x = TraceStep{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1282,7 @@ func (x *TraceStep) String() string {
 func (*TraceStep) ProtoMessage() {}
 
 func (x *TraceStep) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1295,7 @@ func (x *TraceStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceStep.ProtoReflect.Descriptor instead.
 func (*TraceStep) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{10}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TraceStep) GetCallId() string {
@@ -1272,7 +1354,7 @@ type InboxEvent struct {
 
 func (x *InboxEvent) Reset() {
 	*x = InboxEvent{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1366,7 @@ func (x *InboxEvent) String() string {
 func (*InboxEvent) ProtoMessage() {}
 
 func (x *InboxEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1379,7 @@ func (x *InboxEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InboxEvent.ProtoReflect.Descriptor instead.
 func (*InboxEvent) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{11}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InboxEvent) GetCursor() string {
@@ -1384,7 +1466,7 @@ type PendingCreated struct {
 
 func (x *PendingCreated) Reset() {
 	*x = PendingCreated{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1478,7 @@ func (x *PendingCreated) String() string {
 func (*PendingCreated) ProtoMessage() {}
 
 func (x *PendingCreated) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1491,7 @@ func (x *PendingCreated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingCreated.ProtoReflect.Descriptor instead.
 func (*PendingCreated) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{12}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PendingCreated) GetPending() *PendingAction {
@@ -1432,7 +1514,7 @@ type PendingUpdated struct {
 
 func (x *PendingUpdated) Reset() {
 	*x = PendingUpdated{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1526,7 @@ func (x *PendingUpdated) String() string {
 func (*PendingUpdated) ProtoMessage() {}
 
 func (x *PendingUpdated) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1539,7 @@ func (x *PendingUpdated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingUpdated.ProtoReflect.Descriptor instead.
 func (*PendingUpdated) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{13}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PendingUpdated) GetPendingId() string {
@@ -1487,7 +1569,7 @@ type PendingResolved struct {
 
 func (x *PendingResolved) Reset() {
 	*x = PendingResolved{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1581,7 @@ func (x *PendingResolved) String() string {
 func (*PendingResolved) ProtoMessage() {}
 
 func (x *PendingResolved) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1594,7 @@ func (x *PendingResolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingResolved.ProtoReflect.Descriptor instead.
 func (*PendingResolved) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{14}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PendingResolved) GetPendingId() string {
@@ -1544,7 +1626,7 @@ type SuperviseError struct {
 
 func (x *SuperviseError) Reset() {
 	*x = SuperviseError{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1638,7 @@ func (x *SuperviseError) String() string {
 func (*SuperviseError) ProtoMessage() {}
 
 func (x *SuperviseError) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1651,7 @@ func (x *SuperviseError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuperviseError.ProtoReflect.Descriptor instead.
 func (*SuperviseError) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{15}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SuperviseError) GetError() string {
@@ -1597,7 +1679,7 @@ var File_reins_supervise_v1_contract_proto protoreflect.FileDescriptor
 
 const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\n" +
-	"!reins/supervise/v1/contract.proto\x12\x12reins.supervise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x04\n" +
+	"!reins/supervise/v1/contract.proto\x12\x12reins.supervise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x84\x05\n" +
 	"\rPendingAction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x18\n" +
@@ -1617,7 +1699,13 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\n" +
 	"resolution\x18\x0e \x01(\v2\x1e.reins.supervise.v1.ResolutionR\n" +
 	"resolution\x12\x1a\n" +
-	"\beditable\x18\x0f \x01(\bR\beditable\"T\n" +
+	"\beditable\x18\x0f \x01(\bR\beditable\x122\n" +
+	"\x06parent\x18( \x01(\v2\x1a.reins.supervise.v1.ParentR\x06parent\"p\n" +
+	"\x06Parent\x12\x18\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x12\x17\n" +
+	"\aturn_id\x18\x02 \x01(\tR\x06turnId\x12\x17\n" +
+	"\acall_id\x18\x03 \x01(\tR\x06callId\x12\x1a\n" +
+	"\bsubagent\x18\x04 \x01(\tR\bsubagent\"T\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1d\n" +
 	"\n" +
@@ -1748,7 +1836,7 @@ func file_reins_supervise_v1_contract_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_supervise_v1_contract_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_reins_supervise_v1_contract_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_reins_supervise_v1_contract_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_reins_supervise_v1_contract_proto_goTypes = []any{
 	(PendingStatus)(0),            // 0: reins.supervise.v1.PendingStatus
 	(Outcome)(0),                  // 1: reins.supervise.v1.Outcome
@@ -1756,51 +1844,53 @@ var file_reins_supervise_v1_contract_proto_goTypes = []any{
 	(Reason)(0),                   // 3: reins.supervise.v1.Reason
 	(StepStatus)(0),               // 4: reins.supervise.v1.StepStatus
 	(*PendingAction)(nil),         // 5: reins.supervise.v1.PendingAction
-	(*Action)(nil),                // 6: reins.supervise.v1.Action
-	(*Answerers)(nil),             // 7: reins.supervise.v1.Answerers
-	(*PendingOrigin)(nil),         // 8: reins.supervise.v1.PendingOrigin
-	(*OriginUser)(nil),            // 9: reins.supervise.v1.OriginUser
-	(*Resolution)(nil),            // 10: reins.supervise.v1.Resolution
-	(*Decision)(nil),              // 11: reins.supervise.v1.Decision
-	(*Approve)(nil),               // 12: reins.supervise.v1.Approve
-	(*Reject)(nil),                // 13: reins.supervise.v1.Reject
-	(*TurnTrace)(nil),             // 14: reins.supervise.v1.TurnTrace
-	(*TraceStep)(nil),             // 15: reins.supervise.v1.TraceStep
-	(*InboxEvent)(nil),            // 16: reins.supervise.v1.InboxEvent
-	(*PendingCreated)(nil),        // 17: reins.supervise.v1.PendingCreated
-	(*PendingUpdated)(nil),        // 18: reins.supervise.v1.PendingUpdated
-	(*PendingResolved)(nil),       // 19: reins.supervise.v1.PendingResolved
-	(*SuperviseError)(nil),        // 20: reins.supervise.v1.SuperviseError
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Parent)(nil),                // 6: reins.supervise.v1.Parent
+	(*Action)(nil),                // 7: reins.supervise.v1.Action
+	(*Answerers)(nil),             // 8: reins.supervise.v1.Answerers
+	(*PendingOrigin)(nil),         // 9: reins.supervise.v1.PendingOrigin
+	(*OriginUser)(nil),            // 10: reins.supervise.v1.OriginUser
+	(*Resolution)(nil),            // 11: reins.supervise.v1.Resolution
+	(*Decision)(nil),              // 12: reins.supervise.v1.Decision
+	(*Approve)(nil),               // 13: reins.supervise.v1.Approve
+	(*Reject)(nil),                // 14: reins.supervise.v1.Reject
+	(*TurnTrace)(nil),             // 15: reins.supervise.v1.TurnTrace
+	(*TraceStep)(nil),             // 16: reins.supervise.v1.TraceStep
+	(*InboxEvent)(nil),            // 17: reins.supervise.v1.InboxEvent
+	(*PendingCreated)(nil),        // 18: reins.supervise.v1.PendingCreated
+	(*PendingUpdated)(nil),        // 19: reins.supervise.v1.PendingUpdated
+	(*PendingResolved)(nil),       // 20: reins.supervise.v1.PendingResolved
+	(*SuperviseError)(nil),        // 21: reins.supervise.v1.SuperviseError
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_reins_supervise_v1_contract_proto_depIdxs = []int32{
-	7,  // 0: reins.supervise.v1.PendingAction.answerers:type_name -> reins.supervise.v1.Answerers
-	6,  // 1: reins.supervise.v1.PendingAction.action:type_name -> reins.supervise.v1.Action
-	8,  // 2: reins.supervise.v1.PendingAction.origin:type_name -> reins.supervise.v1.PendingOrigin
-	21, // 3: reins.supervise.v1.PendingAction.parked_at:type_name -> google.protobuf.Timestamp
+	8,  // 0: reins.supervise.v1.PendingAction.answerers:type_name -> reins.supervise.v1.Answerers
+	7,  // 1: reins.supervise.v1.PendingAction.action:type_name -> reins.supervise.v1.Action
+	9,  // 2: reins.supervise.v1.PendingAction.origin:type_name -> reins.supervise.v1.PendingOrigin
+	22, // 3: reins.supervise.v1.PendingAction.parked_at:type_name -> google.protobuf.Timestamp
 	0,  // 4: reins.supervise.v1.PendingAction.status:type_name -> reins.supervise.v1.PendingStatus
-	10, // 5: reins.supervise.v1.PendingAction.resolution:type_name -> reins.supervise.v1.Resolution
-	9,  // 6: reins.supervise.v1.PendingOrigin.user:type_name -> reins.supervise.v1.OriginUser
-	1,  // 7: reins.supervise.v1.Resolution.outcome:type_name -> reins.supervise.v1.Outcome
-	2,  // 8: reins.supervise.v1.Resolution.decision:type_name -> reins.supervise.v1.DecisionKind
-	21, // 9: reins.supervise.v1.Resolution.at:type_name -> google.protobuf.Timestamp
-	3,  // 10: reins.supervise.v1.Resolution.reason:type_name -> reins.supervise.v1.Reason
-	12, // 11: reins.supervise.v1.Decision.approve:type_name -> reins.supervise.v1.Approve
-	13, // 12: reins.supervise.v1.Decision.reject:type_name -> reins.supervise.v1.Reject
-	15, // 13: reins.supervise.v1.TurnTrace.steps:type_name -> reins.supervise.v1.TraceStep
-	4,  // 14: reins.supervise.v1.TraceStep.status:type_name -> reins.supervise.v1.StepStatus
-	21, // 15: reins.supervise.v1.InboxEvent.at:type_name -> google.protobuf.Timestamp
-	17, // 16: reins.supervise.v1.InboxEvent.pending_created:type_name -> reins.supervise.v1.PendingCreated
-	18, // 17: reins.supervise.v1.InboxEvent.pending_updated:type_name -> reins.supervise.v1.PendingUpdated
-	19, // 18: reins.supervise.v1.InboxEvent.pending_resolved:type_name -> reins.supervise.v1.PendingResolved
-	5,  // 19: reins.supervise.v1.PendingCreated.pending:type_name -> reins.supervise.v1.PendingAction
-	10, // 20: reins.supervise.v1.PendingResolved.resolution:type_name -> reins.supervise.v1.Resolution
-	10, // 21: reins.supervise.v1.SuperviseError.resolution:type_name -> reins.supervise.v1.Resolution
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	11, // 5: reins.supervise.v1.PendingAction.resolution:type_name -> reins.supervise.v1.Resolution
+	6,  // 6: reins.supervise.v1.PendingAction.parent:type_name -> reins.supervise.v1.Parent
+	10, // 7: reins.supervise.v1.PendingOrigin.user:type_name -> reins.supervise.v1.OriginUser
+	1,  // 8: reins.supervise.v1.Resolution.outcome:type_name -> reins.supervise.v1.Outcome
+	2,  // 9: reins.supervise.v1.Resolution.decision:type_name -> reins.supervise.v1.DecisionKind
+	22, // 10: reins.supervise.v1.Resolution.at:type_name -> google.protobuf.Timestamp
+	3,  // 11: reins.supervise.v1.Resolution.reason:type_name -> reins.supervise.v1.Reason
+	13, // 12: reins.supervise.v1.Decision.approve:type_name -> reins.supervise.v1.Approve
+	14, // 13: reins.supervise.v1.Decision.reject:type_name -> reins.supervise.v1.Reject
+	16, // 14: reins.supervise.v1.TurnTrace.steps:type_name -> reins.supervise.v1.TraceStep
+	4,  // 15: reins.supervise.v1.TraceStep.status:type_name -> reins.supervise.v1.StepStatus
+	22, // 16: reins.supervise.v1.InboxEvent.at:type_name -> google.protobuf.Timestamp
+	18, // 17: reins.supervise.v1.InboxEvent.pending_created:type_name -> reins.supervise.v1.PendingCreated
+	19, // 18: reins.supervise.v1.InboxEvent.pending_updated:type_name -> reins.supervise.v1.PendingUpdated
+	20, // 19: reins.supervise.v1.InboxEvent.pending_resolved:type_name -> reins.supervise.v1.PendingResolved
+	5,  // 20: reins.supervise.v1.PendingCreated.pending:type_name -> reins.supervise.v1.PendingAction
+	11, // 21: reins.supervise.v1.PendingResolved.resolution:type_name -> reins.supervise.v1.Resolution
+	11, // 22: reins.supervise.v1.SuperviseError.resolution:type_name -> reins.supervise.v1.Resolution
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_reins_supervise_v1_contract_proto_init() }
@@ -1808,13 +1898,13 @@ func file_reins_supervise_v1_contract_proto_init() {
 	if File_reins_supervise_v1_contract_proto != nil {
 		return
 	}
-	file_reins_supervise_v1_contract_proto_msgTypes[4].OneofWrappers = []any{}
 	file_reins_supervise_v1_contract_proto_msgTypes[5].OneofWrappers = []any{}
-	file_reins_supervise_v1_contract_proto_msgTypes[6].OneofWrappers = []any{
+	file_reins_supervise_v1_contract_proto_msgTypes[6].OneofWrappers = []any{}
+	file_reins_supervise_v1_contract_proto_msgTypes[7].OneofWrappers = []any{
 		(*Decision_Approve)(nil),
 		(*Decision_Reject)(nil),
 	}
-	file_reins_supervise_v1_contract_proto_msgTypes[11].OneofWrappers = []any{
+	file_reins_supervise_v1_contract_proto_msgTypes[12].OneofWrappers = []any{
 		(*InboxEvent_PendingCreated)(nil),
 		(*InboxEvent_PendingUpdated)(nil),
 		(*InboxEvent_PendingResolved)(nil),
@@ -1825,7 +1915,7 @@ func file_reins_supervise_v1_contract_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_supervise_v1_contract_proto_rawDesc), len(file_reins_supervise_v1_contract_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"sync"
 
 	"github.com/reins-dev/reins/internal/exactjson"
@@ -57,15 +58,24 @@ func (d Definition[T]) Tool() Tool {
 type failure struct {
 	Message string `json:"error"`
 	shellOutput
+	kind harness.ErrorKind
 }
 
 func (f failure) Error() string { return f.Message }
 
 func resultOf(output any, err error) harness.Result {
 	if detailed, ok := errors.AsType[failure](err); ok {
-		return harness.Result{Output: exactjson.Encode(detailed), Failed: true}
+		return harness.Result{Output: exactjson.Encode(detailed), Failed: true, Kind: detailed.kind}
 	} else if err != nil {
-		return harness.Result{Output: exactjson.Error(err.Error()), Failed: true}
+		return harness.Result{Output: exactjson.Error(err.Error()), Failed: true, Kind: kindOf(err)}
 	}
 	return harness.Result{Output: exactjson.Encode(output)}
+}
+
+// kindOf classifies a built-in tool's error. Most say that the call asked for what is not there.
+func kindOf(err error) harness.ErrorKind {
+	if errors.Is(err, fs.ErrPermission) {
+		return harness.ErrorPermanent
+	}
+	return harness.ErrorValidation
 }

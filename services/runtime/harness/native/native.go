@@ -22,6 +22,8 @@ type Options struct {
 	Sandbox      sandbox.Sandbox
 	Model        Model
 	Instructions string
+	// Plan says which sub-agents, handoffs and memory the agent has.
+	Plan *plan.Plan
 	// Toolsets add to the built-in tools. Those that are an io.Closer are closed with the harness.
 	Toolsets []Toolset
 }
@@ -29,11 +31,14 @@ type Options struct {
 type loop struct {
 	Options
 	builtIn []Tool
+	// modelName, if set, takes the place of the model's own.
+	modelName string
 }
 
 // New returns the harness of one agent.
 func New(options Options) harness.Harness {
-	return &loop{Options: options, builtIn: builtIn(options.Sandbox)}
+	options.Plan = cmp.Or(options.Plan, &plan.Plan{})
+	return &loop{Options: options, builtIn: append(builtIn(options.Sandbox), teamTools(options.Plan)...)}
 }
 
 func (l *loop) Close() (err error) {
@@ -46,10 +51,12 @@ func (l *loop) Close() (err error) {
 }
 
 func (l *loop) Run(ctx context.Context, turn harness.Turn) error {
+	l = l.as(turn.Info())
 	tools, err := gather(ctx, turn, l.builtIn, l.Toolsets)
 	if err != nil {
 		return err
 	}
+	tools = l.offered(tools, turn.Info())
 	for replies := turn.Info().Replies; ; replies++ {
 		for steps := turn.Steps(); len(steps) > 0; steps = turn.Steps() {
 			if err := settle(ctx, turn, tools, steps[0]); err != nil {

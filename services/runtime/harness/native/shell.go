@@ -44,11 +44,11 @@ func (s shell) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (an
 	result := shellOutput{code, output.String()}
 	switch {
 	case ctx.Err() != nil:
-		return nil, failure{fmt.Sprintf("the command was killed after %s", timeout), result}
+		return nil, failure{fmt.Sprintf("the command was killed after %s", timeout), result, harness.ErrorTransient}
 	case err != nil:
-		return nil, failure{err.Error(), result}
+		return nil, failure{err.Error(), result, harness.ErrorInternal}
 	case code != 0:
-		return nil, failure{fmt.Sprintf("exit status %d", code), result}
+		return nil, failure{fmt.Sprintf("exit status %d", code), result, harness.ErrorInternal}
 	}
 	return result, nil
 }

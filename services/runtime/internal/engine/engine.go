@@ -19,6 +19,7 @@ import (
 	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/sqldb"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
+	"github.com/reins-dev/reins/services/runtime/internal/session"
 	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
@@ -75,7 +76,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.draining, e.drain = context.WithCancel(context.Background())
 	e.working, e.halt = context.WithCancel(context.Background())
 	var err error
-	e.Journal, err = journal.Open(ctx, journal.Config{Store: config.Store, Bus: config.Bus, Replica: config.Replica, Observe: e.observe, Log: config.Log})
+	e.Journal, err = journal.Open(ctx, journal.Config{Store: config.Store, Bus: config.Bus, Replica: config.Replica, Settle: session.Settle, Observe: e.observe, Log: config.Log})
 	if err != nil || !e.Journal.Shared() {
 		return e, err
 	}

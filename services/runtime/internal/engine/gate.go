@@ -33,10 +33,13 @@ func (r *run) propose(call harness.Call) session.Proposal {
 		StepId: ids.New("c"), Tool: cmp.Or(strings.ToValidUTF8(call.Tool, "\ufffd"), "unknown"), InputJson: input,
 		ReadOnly: call.ReadOnly, Question: call.Question,
 		// A grant must not outlive the plan that it was given under, which says where the call runs.
-		Fingerprint: session.Fingerprint(strconv.FormatInt(r.turn.Plan, 10), call.Tool, input),
+		Fingerprint: session.Fingerprint(strconv.FormatInt(r.turn.Plan, 10), r.info.Cwd, call.Tool, input),
 	}
 	if call.Invalid != "" {
 		judged.Verdict, judged.Rule = runtimev1.Verdict_VERDICT_DENY, session.CleanPrompt(call.Invalid)
+		judged.Invalid = true
+	} else if name, lacks := r.instance.plan.WithoutTool(r.turn.Lineage.GetSubagents(), call.Tool); lacks {
+		judged.Verdict, judged.Rule = runtimev1.Verdict_VERDICT_DENY, "subagents."+name+".tools"
 	} else {
 		judged.Verdict, judged.Rule = r.instance.plan.Tools.Gate(call.Tool, call.ReadOnly, call.Question)
 	}

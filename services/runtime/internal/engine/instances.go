@@ -162,7 +162,7 @@ func (e *Engine) sandboxSpec(id string, p *plan.Plan) (sandbox.Spec, error) {
 
 func newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
 	if p.Harness.Kind == plan.Native {
-		return native.New(native.Options{Sandbox: box, Model: native.Scripted(p.Harness.Model.Script), Instructions: p.Harness.Instructions}), nil
+		return native.New(native.Options{Plan: p, Sandbox: box, Model: native.Scripted(p.Harness.Model.Script), Instructions: p.Harness.Instructions}), nil
 	}
 	servers := map[string]codex.MCPServer{}
 	for name, server := range p.MCP {

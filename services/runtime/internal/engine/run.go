@@ -42,6 +42,7 @@ type run struct {
 	viewing, writing sync.Mutex
 	// grants are the permitted steps that an earlier run left, which an identical call takes over.
 	grants []*runtimev1.StepState
+	raw    rawFrames
 }
 
 // runTurn runs a turn until it parks, ends or is taken away. After an error it is tried again.
@@ -99,6 +100,9 @@ func (r *run) prepare(ctx context.Context, state *runtimev1.SessionState) (conte
 	r.info = harness.TurnInfo{
 		Conversation: fmt.Sprintf("s%d-%d", state.First, state.Generation),
 		TurnID:       r.turn.Id, Prompt: r.prompt.Text, By: r.prompt.By, Replies: int(r.turn.Replies),
+	}
+	if err := r.loadSettings(ctx); err != nil {
+		return ctx, err
 	}
 	if state.SavedInstance == r.turn.Instance {
 		r.info.Saved = state.Saved
@@ -192,7 +196,7 @@ func (r *run) owns(state *runtimev1.SessionState) bool {
 func (r *run) write(ctx context.Context, command journal.Command) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	mark := rand.Uint64()
+	mark, frames := rand.Uint64(), r.raw.take()
 	var state *runtimev1.SessionState
 	err := r.retry(ctx, func() (err error) {
 		state, err = r.Journal.Append(ctx, r.key, func(tx *journal.Tx) error {
@@ -203,6 +207,9 @@ func (r *run) write(ctx context.Context, command journal.Command) error {
 				return nil
 			}
 			tx.Session.Turn.LastWrite = mark
+			if frames != nil {
+				tx.Emit(&runtimev1.RawFrames{TurnId: r.turn.Id, Frames: frames})
+			}
 			return command(tx)
 		})
 		return err

@@ -131,7 +131,16 @@ func (r *run) Finish(ctx context.Context, stepID string, result harness.Result) 
 			output = session.Edited(edit, output, result.Failed)
 		}
 	}
-	return r.write(ctx, func(tx *journal.Tx) error { return session.Finish(tx, stepID, r.execution(step), outcome, output) })
+	run := r.execution(step)
+	run.Confidential = result.Confidential
+	if kind, terminal := r.terminal(journal.Step(v.session.Turn, stepID), result); terminal {
+		return r.finishForGood(ctx, func(tx *journal.Tx) error {
+			err := session.Finish(tx, stepID, run, outcome, output)
+			session.Terminate(tx, stepID, step.Tool, string(kind))
+			return err
+		})
+	}
+	return r.write(ctx, func(tx *journal.Tx) error { return session.Finish(tx, stepID, run, outcome, output) })
 }
 
 // storable keeps a result that cannot be stored from hiding that its step ran.

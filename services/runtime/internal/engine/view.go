@@ -27,6 +27,7 @@ var stepStates = map[runtimev1.Phase]harness.StepState{
 	runtimev1.Phase_PHASE_PENDING:   harness.StepPending,
 	runtimev1.Phase_PHASE_PERMITTED: harness.StepPermitted,
 	runtimev1.Phase_PHASE_REFUSED:   harness.StepRefused,
+	runtimev1.Phase_PHASE_DELEGATED: harness.StepPending,
 	runtimev1.Phase_PHASE_BEGUN:     harness.StepBegun,
 }
 

@@ -42,6 +42,8 @@ type Config struct {
 	Bus   bus.Bus
 	// Replica is this process's id. Turns that a command makes runnable are assigned to it where they can be.
 	Replica string
+	// Settle, if set, runs after each command that changed a session, given the session as it was before.
+	Settle func(tx *Tx, before *runtimev1.SessionState)
 	// Observe is told of every entry, from any replica, at least once. The session's state comes with it when
 	// it is at hand. Observe must not block.
 	Observe func(*runtimev1.Entry, *runtimev1.SessionState)

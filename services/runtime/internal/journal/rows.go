@@ -70,6 +70,8 @@ func (b *batch) index(tx *Tx) {
 			if e.StepFinished.Executor == runtimev1.Executor_EXECUTOR_EXTERNAL {
 				b.sql.Exec(`UPDATE pendings SET finished = $3 WHERE tenant = $1 AND id = $2`, tenant, e.StepFinished.PendingId, position)
 			}
+		case *runtimev1.Event_Remembered:
+			b.indexMemory(tenant, position, e.Remembered)
 		case *runtimev1.Event_TokenCreated:
 			token := e.TokenCreated.Token
 			b.sql.Exec(`INSERT INTO tokens VALUES ($1, $2, $3, $4)`, tenant, token.Id, tx.tokenHash, encodePart(token))

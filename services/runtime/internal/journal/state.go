@@ -7,13 +7,32 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
 
-// Parked reports whether a turn can do nothing until a person decides.
+// Parked reports whether a turn can do nothing until a person decides or a sub-agent answers.
 func Parked(turn *runtimev1.TurnState) bool {
 	steps := turn.GetSteps()
 	if turn.GetOrdered() && len(steps) > 0 {
 		steps = steps[:1]
 	}
-	return slices.ContainsFunc(steps, func(step *runtimev1.StepState) bool { return step.Phase == runtimev1.Phase_PHASE_PENDING })
+	return slices.ContainsFunc(steps, func(step *runtimev1.StepState) bool {
+		return step.Phase == runtimev1.Phase_PHASE_PENDING || step.Phase == runtimev1.Phase_PHASE_DELEGATED
+	})
+}
+
+// WaitsForPerson reports whether a turn is parked for a decision, its own or a sub-agent's.
+func WaitsForPerson(turn *runtimev1.TurnState) bool {
+	if child := delegating(turn); child != nil {
+		return len(child.ChildPendingIds) > 0
+	}
+	return Parked(turn)
+}
+
+func delegating(turn *runtimev1.TurnState) *runtimev1.StepState {
+	return find(turn.GetSteps(), func(step *runtimev1.StepState) bool { return step.Phase == runtimev1.Phase_PHASE_DELEGATED })
+}
+
+// AllPendingIDs is PendingIDs with those of a sub-agent that is parked.
+func AllPendingIDs(turn *runtimev1.TurnState) []string {
+	return slices.Concat(delegating(turn).GetChildPendingIds(), PendingIDs(turn))
 }
 
 // Owner returns the replica that must run a session's turn now. A parked turn has none.
@@ -71,6 +90,7 @@ func applyToSession(session *runtimev1.SessionState, position int64, event *runt
 		session.Queued--
 		session.Turn = &runtimev1.TurnState{
 			Id: started.TurnId, Submitted: started.Submitted, Plan: started.Plan, Instance: started.Instance, Home: started.Home,
+			Lineage: started.Lineage, Settings: started.Settings,
 		}
 	case *runtimev1.Event_TurnAssigned:
 		turn.Runner, turn.Epoch = e.TurnAssigned.Replica, position
@@ -90,6 +110,14 @@ func applyToSession(session *runtimev1.SessionState, position int64, event *runt
 		if turn != nil {
 			turn.Steps = slices.DeleteFunc(turn.Steps, func(step *runtimev1.StepState) bool { return step.Id == e.StepFinished.StepId })
 		}
+	case *runtimev1.Event_Delegated:
+		step := Step(turn, e.Delegated.StepId)
+		step.Phase, step.ChildSession = runtimev1.Phase_PHASE_DELEGATED, e.Delegated.ChildSession
+		step.InputSha256, step.Executor = e.Delegated.InputSha256, runtimev1.Executor_EXECUTOR_REINS
+	case *runtimev1.Event_DelegateWaiting:
+		Step(turn, e.DelegateWaiting.StepId).ChildPendingIds = e.DelegateWaiting.PendingIds
+	case *runtimev1.Event_SessionConfigured:
+		session.Settings = position
 	case *runtimev1.Event_Steered:
 		turn.Notes = append(turn.Notes, position)
 	case *runtimev1.Event_NotesDelivered:
@@ -124,7 +152,7 @@ func applyReply(turn *runtimev1.TurnState, position int64, reply *runtimev1.Mode
 		case runtimev1.Verdict_VERDICT_ASK:
 			step.Phase = runtimev1.Phase_PHASE_PENDING
 		default:
-			step.Phase, step.Refusal = runtimev1.Phase_PHASE_REFUSED, "refused: "+call.Rule
+			step.Phase, step.Refusal, step.Invalid = runtimev1.Phase_PHASE_REFUSED, "refused: "+call.Rule, call.Invalid
 		}
 		turn.Steps = append(turn.Steps, step)
 	}

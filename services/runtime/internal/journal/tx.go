@@ -27,11 +27,13 @@ type Tx struct {
 	Session *runtimev1.SessionState
 	Agent   *runtimev1.AgentState
 
-	ctx       context.Context
-	batch     *batch
-	events    []*runtimev1.Event
-	tokenHash []byte
-	err       error
+	// ctx is the batch's, and caller the append's, which only carries its trace.
+	ctx, caller context.Context
+	batch       *batch
+	events      []*runtimev1.Event
+	tokenHash   []byte
+	followUps   []*write
+	err         error
 }
 
 var eventFields = func() map[protoreflect.MessageDescriptor]protoreflect.FieldDescriptor {
@@ -54,6 +56,11 @@ func (tx *Tx) Emit(fact proto.Message) {
 	} else {
 		tx.Agent = applyToAgent(tx.Agent, tx.Position, event)
 	}
+}
+
+// Then runs a command on another session right after this one, in the same transaction. It must not fail.
+func (tx *Tx) Then(key Key, command Command) {
+	tx.followUps = append(tx.followUps, &write{ctx: tx.caller, key: key, command: command})
 }
 
 // EmitToken emits a TokenCreated, and stores the hash of its secret outside the journal.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -90,7 +91,7 @@ func (j *Journal) commit(ctx context.Context, writes []*write) {
 	})
 	if err == nil {
 		j.commitTime.Record(ctx, time.Since(began).Seconds())
-		j.announce(b, writes)
+		j.announce(b)
 	} else {
 		j.sessions.Purge()
 		j.agents.Purge()
@@ -104,7 +105,7 @@ func (j *Journal) commit(ctx context.Context, writes []*write) {
 }
 
 // announce makes a commit visible, before any of its appends is acknowledged.
-func (j *Journal) announce(b *batch, writes []*write) {
+func (j *Journal) announce(b *batch) {
 	if !j.Shared() {
 		for key, session := range b.sessions {
 			j.sessions.Add(key, session)
@@ -114,16 +115,12 @@ func (j *Journal) announce(b *batch, writes []*write) {
 		}
 	}
 	var entries []*runtimev1.Entry
-	for _, w := range writes {
-		if w.entry != nil {
-			entries = append(entries, w.entry)
-			j.recent.add(w.entry, w.size, true)
-		}
+	for _, w := range b.stored {
+		entries = append(entries, w.entry)
+		j.recent.add(w.entry, w.size, true)
 	}
-	for _, w := range writes {
-		if w.entry != nil {
-			j.notify(w.entry, w.session)
-		}
+	for _, w := range b.stored {
+		j.notify(w.entry, w.session)
 	}
 	if len(entries) > 0 {
 		j.Bus.Publish(bus.JournalTopic, bus.Message{JournalID: j.id, Position: b.head, Entries: entries})
@@ -139,6 +136,8 @@ type batch struct {
 	sessions map[Key]*runtimev1.SessionState
 	agents   map[Key]*runtimev1.AgentState
 	changed  map[Key]bool
+	// stored lists the writes that made an entry, in order.
+	stored []*write
 }
 
 func (b *batch) run(ctx context.Context, writes []*write) (err error) {
@@ -176,8 +175,8 @@ func (b *batch) append(ctx context.Context, w *write) error {
 	} else if err != nil {
 		return err
 	}
-	tx := &Tx{Key: w.key, Position: b.head + 1, At: b.at, Session: proto.CloneOf(before), Agent: b.agents[w.key.OfAgent()], ctx: ctx, batch: b}
-	if w.err = runCommand(w.command, tx); w.err != nil || tx.err != nil {
+	tx := &Tx{Key: w.key, Position: b.head + 1, At: b.at, Session: proto.CloneOf(before), Agent: b.agents[w.key.OfAgent()], ctx: ctx, caller: w.ctx, batch: b}
+	if w.err = b.runCommand(w.command, tx, before); w.err != nil || tx.err != nil {
 		return tx.err
 	}
 	if len(tx.events) > 0 {
@@ -185,17 +184,35 @@ func (b *batch) append(ctx context.Context, w *write) error {
 			return nil //nolint:nilerr // Nothing was written.
 		}
 	}
+	for _, next := range tx.followUps {
+		if err := b.followUp(ctx, next); err != nil {
+			return err
+		}
+	}
 	return b.remember(w)
 }
 
+func (b *batch) followUp(ctx context.Context, w *write) error {
+	w.ctx = context.WithoutCancel(w.ctx)
+	b.load(w)
+	// The query makes the store run the loads that it has put off.
+	if _, err := readHead(ctx, b.sql); err != nil {
+		return err
+	}
+	return cmp.Or(b.append(ctx, w), w.err)
+}
+
 // runCommand keeps one faulty command from taking down the writer.
-func runCommand(command Command, tx *Tx) (err error) {
+func (b *batch) runCommand(command Command, tx *Tx, before *runtimev1.SessionState) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a journal command panicked: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return command(tx)
+	if err = command(tx); err == nil && len(tx.events) > 0 && b.journal.Settle != nil {
+		b.journal.Settle(tx, before)
+	}
+	return err
 }
 
 func (b *batch) store(w *write, tx *Tx, before *runtimev1.SessionState) error {
@@ -208,7 +225,7 @@ func (b *batch) store(w *write, tx *Tx, before *runtimev1.SessionState) error {
 	}
 	entry := &runtimev1.Entry{
 		Position: tx.Position, Tenant: w.key.Tenant, Agent: w.key.Agent, Session: w.key.Session, At: b.at,
-		Events: tx.events, Owner: Owner(tx.Session), Traceparent: traceparent(w.ctx), Era: b.journal.era,
+		Events: tx.events, Owner: Owner(tx.Session), OpensSession: tx.Session.GetFirst() == tx.Position, Traceparent: traceparent(w.ctx), Era: b.journal.era,
 	}
 	body, err := proto.Marshal(entry)
 	if err != nil {
@@ -218,6 +235,7 @@ func (b *batch) store(w *write, tx *Tx, before *runtimev1.SessionState) error {
 	b.sql.Exec(`INSERT INTO entries VALUES ($1, $2, $3)`, tx.Position, tx.Session.GetFirst(), body)
 	b.index(tx)
 	w.entry, w.size, w.session = entry, len(body), tx.Session
+	b.stored = append(b.stored, w)
 	if w.key.Session != "" {
 		b.sessions[w.key], b.changed[w.key] = tx.Session, true
 	}

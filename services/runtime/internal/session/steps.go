@@ -35,7 +35,7 @@ func Reply(tx *journal.Tx, text string, ordered bool, proposals []Proposal) {
 	tx.Emit(reply)
 	for _, proposal := range proposals {
 		if proposal.Call.Verdict == runtimev1.Verdict_VERDICT_ASK {
-			proposal.Request.Pending.Queued = tx.Session.Queued
+			proposal.Request.Pending.Queued, proposal.Request.Pending.Parent = tx.Session.Queued, tx.Session.Turn.Lineage.GetParent()
 			park(tx, proposal.Request)
 		}
 	}
@@ -85,6 +85,8 @@ var ErrNotPermitted = errors.New("the step is not permitted to run")
 type Execution struct {
 	Input    string
 	Executor runtimev1.Executor
+	// Confidential keeps the result out of the audit log.
+	Confidential bool
 }
 
 func (e Execution) hash() []byte {
@@ -115,7 +117,7 @@ func Finish(tx *journal.Tx, stepID string, run Execution, outcome runtimev1.Step
 		abandon(tx, step, "")
 	case phase == runtimev1.Phase_PHASE_BEGUN, phase == runtimev1.Phase_PHASE_PERMITTED && Harmless(step):
 		finished := finishing(tx, step, outcome, result)
-		finished.InputSha256, finished.Executor = run.hash(), run.Executor
+		finished.InputSha256, finished.Executor, finished.Confidential = run.hash(), run.Executor, run.Confidential
 		tx.Emit(finished)
 	default:
 		return ErrNotPermitted
@@ -136,6 +138,8 @@ func Interrupt(tx *journal.Tx) {
 func abandon(tx *journal.Tx, step *runtimev1.StepState, because string) {
 	outcome, message := runtimev1.StepOutcome_STEP_OUTCOME_REFUSED, step.Refusal
 	switch {
+	case step.Phase == runtimev1.Phase_PHASE_DELEGATED:
+		outcome, message = runtimev1.StepOutcome_STEP_OUTCOME_ERROR, "the sub-agent was stopped: "+because+" first"
 	case step.Phase == runtimev1.Phase_PHASE_BEGUN:
 		outcome, message = runtimev1.StepOutcome_STEP_OUTCOME_UNKNOWN, "outcome unknown: "+because+" while it ran, and it was not run again"
 	case step.Phase == runtimev1.Phase_PHASE_PERMITTED && step.PendingId != "":

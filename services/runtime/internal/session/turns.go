@@ -45,7 +45,8 @@ func Submit(tx *journal.Tx, turn *runtimev1.TurnSubmitted, chosen bool) error {
 }
 
 func start(tx *journal.Tx, id string, submitted int64) {
-	started := &runtimev1.TurnStarted{TurnId: id, Submitted: submitted, Plan: tx.Agent.Plan, Instance: tx.Agent.Instance}
+	started := &runtimev1.TurnStarted{TurnId: id, Submitted: submitted, Plan: tx.Agent.Plan, Instance: tx.Agent.Instance, Settings: tx.Session.Settings}
+	started.Lineage = journal.First(tx.Entry(submitted), (*runtimev1.Event).GetTurnSubmitted).GetLineage()
 	if !tx.Agent.Portable {
 		started.Home = tx.Agent.Home
 	}
@@ -90,6 +91,8 @@ type Ending struct {
 	// Reason is given to the actions that it retires.
 	Reason supervisev1.Reason
 	By     string
+	// Handoff is where a completed turn's conversation goes on.
+	Handoff *runtimev1.Handoff
 }
 
 // Completed is the ending of a turn whose agent has finished.
@@ -176,10 +179,12 @@ func closeTurn(tx *journal.Tx, ending Ending) {
 		}
 	}
 	for len(turn.Steps) > 0 {
+		endChild(tx, turn.Steps[0], ending)
 		abandon(tx, turn.Steps[0], "its turn ended")
 	}
 	ended := ending.of(turn.Id)
-	ended.LastWords = turn.LastWords
+	ended.LastWords, ended.Handoff = turn.LastWords, ending.Handoff
+	answerParent(tx, ended)
 	tx.Emit(ended)
 }
 

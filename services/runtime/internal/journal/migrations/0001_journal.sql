@@ -52,6 +52,15 @@ CREATE TABLE pendings (
 ) WITHOUT ROWID;
 CREATE INDEX pendings_open_asks ON pendings (open_in) WHERE open_in <> 0;
 
+-- One row for each word of each fact that an agent has remembered.
+CREATE TABLE memory_words (
+  tenant     TEXT NOT NULL,
+  namespace  TEXT NOT NULL,
+  word       TEXT NOT NULL,
+  remembered INTEGER NOT NULL,
+  PRIMARY KEY (tenant, namespace, word, remembered)
+) WITHOUT ROWID;
+
 CREATE TABLE tokens (
   tenant TEXT NOT NULL,
   id     TEXT NOT NULL,
