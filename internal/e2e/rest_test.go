@@ -111,11 +111,12 @@ func (v tour) visitTurns() {
 	assert.Equal(v.t, "cancelled", v.post(session+"/turns/t2/cancel", "").String("status"))
 	assert.Len(v.t, v.get(session+"/turns").Items("items"), 2)
 	assert.Equal(v.t, "1", v.post(session+"/reset", "").JSON("generation"))
+	assert.Equal(v.t, "[1.10]", v.call(http.MethodPut, session, `{"metadata": [1.10]}`).JSON("settings.metadata"))
 	assert.Equal(v.t, "s", v.get(agent+"/sessions").String("items.0.session"))
 
 	assert.Subset(v.t, v.kinds(agent+"/events?cursor=0", "session.reset"),
 		[]string{"turn.submitted", "turn.started", "turn.call", "request.created", "turn.steered", "request.resolved", "turn.result", "turn.message", "turn.ended"})
-	assert.Equal(v.t, []string{"request.created", "request.resolved"}, v.kinds(agent+"/events?cursor=0&kinds=request,session", "request.resolved"))
+	assert.Equal(v.t, []string{"session.started", "request.created", "request.resolved"}, v.kinds(agent+"/events?cursor=0&kinds=request,session", "request.resolved"))
 	assert.Equal(v.t, []string{"pending.created", "pending.updated", "pending.resolved"}, v.kinds("/v1/events?cursor=0", "pending.resolved"))
 
 	v.post(agent+"/stop", "")
