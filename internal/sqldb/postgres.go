@@ -102,6 +102,7 @@ func (db *postgresDB) transact(ctx context.Context, fn func(*postgresTx) error) 
 		return failed(err)
 	}
 	defer conn.Release() // The pool closes a connection that is left inside a transaction.
+	defer db.unblock(ctx)()
 	tx := &postgresTx{ctx: ctx, conn: conn.Conn(), queued: &pgx.Batch{}}
 	tx.Exec("BEGIN")
 	if err = fn(tx); err == nil {
