@@ -42,3 +42,10 @@ cluster:
 .PHONY: bench
 bench:
 	go run ./bench $(BENCH)
+
+# The fault tests, SOAK times as long and from a new seed. For example: make soak SOAK=5 SEED=42 ONLY=cluster/redis
+SOAK ?= 30
+SEED ?= $(shell date +%s)
+.PHONY: soak
+soak:
+	REINS_SOAK=$(SOAK) REINS_SEED=$(SEED) go test -count=1 -timeout=0 -v -run '/$(ONLY)' ./internal/robustness
