@@ -47,7 +47,9 @@ func start(t *testing.T, env ...string) *reins {
 	if clustered() {
 		options.Replicas = 2
 	}
-	return startWith(t, onSharedPostgres(t, options))
+	r := startWith(t, onSharedPostgres(t, options))
+	t.Cleanup(r.checkPromises)
+	return r
 }
 
 // onSharedPostgres spares a test that never stops PostgreSQL the wait for a server of its own.
