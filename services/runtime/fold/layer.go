@@ -50,7 +50,7 @@ type Compaction struct {
 }
 
 // Apply makes a layer part of the request, or refuses it and changes nothing. Layers go in order, each at any time
-// after the messages that it names.
+// after the messages that it names. In its place among them, it also lets Pass use the provider's count exactly.
 func (e *Engine) Apply(layer *Layer) error {
 	if err := e.admit(layer); err != nil {
 		return fmt.Errorf("layer %d: %w", layer.Number, err)

@@ -53,7 +53,7 @@ func (e *Engine) Pass(c Conditions) *Layer {
 	view := View{
 		Blocks: e.show(tail), Budget: budget, ContextWindow: max(c.Window, 0), LiveTokens: e.live + c.Overhead,
 		ReportedTokens: reported, ReportedBudget: max(c.Window, 0) * budgetShare / 100,
-		Replies: e.replies, Cache: c.Cache, Idle: c.Idle, CacheSeen: c.CacheSeen,
+		Replies: e.replies, SavedTokens: e.whole - e.live, Cache: c.Cache, Idle: c.Idle, CacheSeen: c.CacheSeen,
 	}
 	for e.settled < tail && !e.blocks[e.settled].open() {
 		e.settled++

@@ -55,8 +55,9 @@ type View struct {
 	ReportedTokens int `json:"reportedTokens,omitempty"`
 	ReportedBudget int `json:"reportedBudget,omitempty"`
 
-	// Replies counts the model's replies so far.
-	Replies int `json:"replies,omitempty"`
+	// Replies counts the model's replies so far, and SavedTokens is what earlier layers took out.
+	Replies     int `json:"replies,omitempty"`
+	SavedTokens int `json:"savedTokens,omitempty"`
 	// Cache, Idle and CacheSeen are those of Conditions.
 	Cache     Cache         `json:"cache,omitzero"`
 	Idle      time.Duration `json:"idle,omitempty"`

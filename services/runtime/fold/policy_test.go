@@ -31,9 +31,9 @@ func TestWhenEachPolicyFolds(t *testing.T) {
 		view   fold.View
 		want   int
 	}{
-		// n results past the tail have cost 96 n(n-1)/2 in reads, and a rewrite costs 1.15 (18,000 + 40 n).
-		"default, just before it pays": {fold.Default(), rounds(41, nil), 0},
-		"default, once it pays":        {fold.Default(), rounds(42, nil), 22},
+		// Folding n results gains 96 n a call, for (20 + n) / 2 calls, and the rewrite costs 1.15 (19,000 + 40 n).
+		"default, just before it pays": {fold.Default(), rounds(33, nil), 0},
+		"default, once it pays":        {fold.Default(), rounds(34, nil), 14},
 		"default, cold":                {fold.Default(), rounds(23, idle), 3},
 		"default, cold, for a trifle":  {fold.Default(), rounds(21, idle), 0},
 		"default, long-lived cache":    {fold.Default(), rounds(23, func(v *fold.View) { idle(v); v.Cache.TTL = time.Hour }), 0},
@@ -54,6 +54,15 @@ func TestWhenEachPolicyFolds(t *testing.T) {
 		}
 		assert.Equal(t, test.want, got, name)
 	}
+}
+
+func TestALargeCachedResultCountsTowardsTheRewrite(t *testing.T) {
+	c := newTalk(t, nil)
+	c.round("{}", filler(15_000))
+	c.round("{}", filler(15_000))
+	c.round("{}", "ok")
+	assert.Nil(t, c.pass(fold.Conditions{}))
+	assert.NotNil(t, c.pass(cold))
 }
 
 func TestMaskKeepsTenResults(t *testing.T) {

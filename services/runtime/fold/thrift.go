@@ -6,9 +6,8 @@ import "fmt"
 const leastSaving = 1000
 
 // Default returns the policy that minimises money. A fold makes every later call cheaper, but the provider must cache
-// the request anew from the first changed block. Nobody knows how many calls are to come, so it rents until the rent
-// equals the price: it folds once the cache reads paid for foldable text add up to the cost of that rewrite. When the
-// cache is cold the rewrite is due anyway, and it folds at once.
+// the request anew from the first changed block, so it folds in batches of the size that makes the sum least. When
+// the cache is cold the rewrite is due anyway, and it folds at once.
 func Default() Policy { return &thrift{} }
 
 type thrift struct{ host Host }
@@ -29,12 +28,13 @@ func (t *thrift) Conduct(view View) []Command {
 			saving += s
 			foldable++
 		}
-		if b.Replies < view.Replies-1 {
+		// The provider has cached all that came before the last reply.
+		if last := view.Replies - 1; b.Replies < last || b.Replies == last && b.Kind.role() != Assistant {
 			cached += b.Size() - b.Saving()
 		}
 	}
 	cache := view.Cache.orUsual()
-	rent, rewrite := cache.Read*float64(reread(blocks, view.Replies)), (cache.Write-cache.Read)*float64(cached)
+	rewrite := (cache.Write - cache.Read) * float64(cached)
 	var why string
 	switch {
 	case saving < min(leastSaving, view.Budget/20) || saving == 0:
@@ -44,15 +44,15 @@ func (t *thrift) Conduct(view View) []Command {
 		why = "the cache has gone cold"
 	case view.ReportedTokens > 0 && !view.CacheSeen && view.Replies > 2:
 		why = "the provider reports no cache to lose"
-	case rent >= rewrite:
-		why = "keeping them has cost as much as a rewrite"
+	case pays(view, saving, cache.Read, rewrite):
+		why = "that is cheaper than reading them again"
 	}
 	if t.host != nil {
 		text := fmt.Sprintf("%d tokens can be folded, which does not pay yet", saving)
 		if why != "" {
 			text = fmt.Sprintf("folding %d tokens: %s", saving, why)
 		}
-		t.host.SetStatus(text, map[string]any{"foldableTokens": saving, "rent": rent, "rewrite": rewrite})
+		t.host.SetStatus(text, map[string]any{"foldableTokens": saving, "rewriteTokens": cached})
 	}
 	if why == "" {
 		return nil
@@ -66,22 +66,14 @@ func (t *thrift) Conduct(view View) []Command {
 	return []Command{{ids}}
 }
 
-// reread sums the foldable tokens over the calls, this one too, since each left the protected tail. It works that
-// out from the sizes, so the policy needs no memory and decides the same after a restart.
-func reread(blocks []ViewBlock, replies int) int {
-	tail := 0
-	for i := len(blocks) - 1; i >= 0 && blocks[i].Protected; i-- {
-		tail += blocks[i].Size()
-	}
-	total, last, between := 0, 0, 0 // between is the size of blocks[i+1 : last+1].
-	for i := range blocks {
-		if last >= i && i > 0 {
-			between -= blocks[i].Size()
-		}
-		for last = max(last, i); between < tail && last+1 < len(blocks); last++ {
-			between += blocks[last+1].Size()
-		}
-		total += blocks[i].Saving() * max(1, replies-blocks[last].Replies)
-	}
-	return total
+// pays reports whether saving tokens on each call to come is worth a rewrite now. Both prices are in the cache's unit.
+func pays(view View, saving int, read, rewrite float64) bool {
+	calls := float64(max(1, view.Replies))
+	gain := read * float64(saving)
+	// Foldable text arrives at a rate, costs reads while it waits, and is cleared at a fixed price. As with any stock,
+	// the total is least when a batch is the root of 2 × price × rate ÷ the cost of holding one unit.
+	rate := float64(view.SavedTokens+saving) / calls
+	ripe := gain*float64(saving) >= 2*rewrite*rate
+	// That supposes that the conversation goes on, so it must earn the rewrite back in half the calls it has had.
+	return ripe && gain*calls/2 >= rewrite
 }
