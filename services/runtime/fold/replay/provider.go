@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/reins-dev/reins/services/runtime/fold"
 )
@@ -17,7 +18,8 @@ type provider struct {
 	last    []received
 	visible map[string]int  // How many blocks of the last request show each term.
 	earlier map[string]bool // Every term of the conversation so far, folded or not.
-	terms   map[string][]string
+
+	terms, runs map[string][]string // The terms of texts and runs that were seen before.
 }
 
 type received struct {
@@ -26,7 +28,7 @@ type received struct {
 }
 
 func newProvider(system string) *provider {
-	p := &provider{visible: map[string]int{}, earlier: map[string]bool{}, terms: map[string][]string{}}
+	p := &provider{visible: map[string]int{}, earlier: map[string]bool{}, terms: map[string][]string{}, runs: map[string][]string{}}
 	if system != "" {
 		p.system = fold.Tokens(system)
 		p.remember([]fold.Block{{Text: system}})
@@ -115,11 +117,23 @@ func (p *provider) termsOf(text string) []string {
 	if json.Unmarshal([]byte(text), &value) == nil {
 		content = strings.Join(stringsIn(value), "\n")
 	}
-	words := slices.DeleteFunc(wordPattern.FindAllString(content, -1), func(word string) bool { return !identifierPattern.MatchString(word) })
-	terms = slices.Concat(words, pathPattern.FindAllString(content, -1), filePattern.FindAllString(content, -1))
+	// The patterns are slow and text repeats itself, so they run once for each distinct run of their characters.
+	for run := range strings.FieldsFuncSeq(content, separates) {
+		inRun, known := p.runs[run]
+		if !known {
+			words := slices.DeleteFunc(wordPattern.FindAllString(run, -1), func(word string) bool { return !identifierPattern.MatchString(word) })
+			inRun = slices.Concat(words, pathPattern.FindAllString(run, -1), filePattern.FindAllString(run, -1))
+			p.runs[run] = inRun
+		}
+		terms = append(terms, inRun...)
+	}
 	slices.Sort(terms)
 	p.terms[text] = slices.Compact(terms)
 	return p.terms[text]
+}
+
+func separates(r rune) bool {
+	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.@/-", r)
 }
 
 // stringsIn returns the string values of decoded JSON. Keys are left out, since a tool's schema always shows them.
