@@ -13,6 +13,7 @@ import (
 
 func sessionCommand() *cobra.Command {
 	return group("session", "List, follow and reset an agent's conversations", sessionListCommand(), sessionFollowCommand(), sessionSetCommand(),
+		sessionContextCommand(),
 		clientCommand(&cobra.Command{Use: "show AGENT SESSION", Short: "Show where a session stands"}, showSession),
 		clientCommand(&cobra.Command{
 			Use:   "reset AGENT SESSION",

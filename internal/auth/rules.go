@@ -70,6 +70,8 @@ var rules = map[string]rule{
 	runtimev1.RuntimeService_ListReplicas_FullMethodName:     {root: true},
 	runtimev1.RuntimeService_ForgetReplica_FullMethodName:    {root: true},
 
+	runtimev1.RuntimeService_GetSessionContext_FullMethodName: anyOf(Run, Read),
+
 	runtimev1.JournalService_Authenticate_FullMethodName: {services: []string{SuperviseService, AuditService}},
 	runtimev1.JournalService_GetHead_FullMethodName:      {services: []string{SuperviseService, AuditService}},
 	runtimev1.JournalService_ReadJournal_FullMethodName:  {services: []string{SuperviseService, AuditService}},

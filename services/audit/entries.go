@@ -19,6 +19,8 @@ func audited(event *runtimev1.Event) bool {
 	case *runtimev1.Event_TurnSubmitted, *runtimev1.Event_TurnStarted, *runtimev1.Event_TurnAssigned, *runtimev1.Event_QueueChanged,
 		*runtimev1.Event_Steered, *runtimev1.Event_NotesDelivered, *runtimev1.Event_HarnessSaved:
 		return false
+	case *runtimev1.Event_ContextFolded:
+		return kind.ContextFolded.GetCompaction() != nil
 	case *runtimev1.Event_ModelReplied:
 		return len(kind.ModelReplied.GetCalls()) > 0
 	case *runtimev1.Event_TurnEnded:
@@ -69,6 +71,9 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 		}
 		return &auditv1.Entry{Actor: kind.TurnEnded.GetBy(), TurnId: kind.TurnEnded.GetTurnId(),
 			Kind: &auditv1.Entry_TurnCancelled{TurnCancelled: &auditv1.Cancellation{Message: kind.TurnEnded.GetError()}}}
+	case *runtimev1.Event_ContextFolded:
+		return &auditv1.Entry{TurnId: kind.ContextFolded.GetTurnId(),
+			Kind: &auditv1.Entry_ContextCompacted{ContextCompacted: kind.ContextFolded.GetCompaction()}}
 	case *runtimev1.Event_SessionReset:
 		return &auditv1.Entry{Actor: kind.SessionReset.GetBy(), Kind: &auditv1.Entry_SessionReset{SessionReset: &auditv1.Mark{}}}
 	case *runtimev1.Event_PlanApplied:

@@ -65,6 +65,9 @@ http:
       put: /v1/agents/{agent}/sessions/{session}
       body: settings
       response_body: session
+    - selector: reins.runtime.v1.RuntimeService.GetSessionContext
+      get: /v1/agents/{agent}/sessions/{session}/context
+      response_body: context
     - selector: reins.runtime.v1.RuntimeService.ResetSession
       post: /v1/agents/{agent}/sessions/{session}/reset
       body: "*"

@@ -93,6 +93,9 @@ type Call struct {
 	Schema json.RawMessage
 	// Editable says that the harness can run an input that the approver wrote.
 	Editable bool
+	// Preview, if set, is called when a person must decide. It returns a diff for them, and a name for what the
+	// diff was made from, which comes back as the step's Basis.
+	Preview func() (diff, basis string)
 	// Invalid, when set, says why the call cannot run at all. It is refused without asking anyone.
 	Invalid string
 }
@@ -117,6 +120,8 @@ type Step struct {
 	Input json.RawMessage
 	// Answer is a person's answer to a question.
 	Answer json.RawMessage
+	// Basis is what the call's Preview returned, if it was called.
+	Basis string
 	// Refusal says why a StepRefused may not run.
 	Refusal string
 }

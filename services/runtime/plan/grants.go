@@ -52,7 +52,7 @@ func (p *Plan) CheckTenant(grants Grants) error {
 		return refuse("harness.useLogin", "the operator's saved login")
 	case model.APIKeyEnv != "" && !slices.Contains(grants.Secrets, model.APIKeyEnv):
 		return refuse("harness.model.apiKeyEnv", "the secret "+model.APIKeyEnv)
-	case model.BaseURL != "" && model.BaseURL != openAIURL && !grants.opens(hostOf(model.BaseURL)):
+	case model.BaseURL != "" && model.BaseURL != openAIURL && model.BaseURL != anthropicURL && !grants.opens(hostOf(model.BaseURL)):
 		return refuse("harness.model.baseUrl", "the host "+hostOf(model.BaseURL))
 	case p.Workspace.Root != "" && !within(p.Workspace.Root, grants.Folders):
 		return refuse("workspace.root", "the folder "+p.Workspace.Root)

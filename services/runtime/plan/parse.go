@@ -60,6 +60,10 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 			"/harness/command", "/harness/model", "/harness/instructions", "/harness/useLogin")
 	}
 	check.team(plan)
+	if !plan.CallsProvider() {
+		check.unused("any but the native harness on a real provider",
+			"/fold", "/harness/model/maxOutputTokens", "/harness/model/contextWindow", "/harness/model/thinking")
+	}
 	check.answerers(plan.Approvals.Answerers)
 	if check.err != nil {
 		return nil, check.err
@@ -75,7 +79,7 @@ func (d *document) explain(err error) error {
 	if errors.Is(err, json.ErrUnknownName) {
 		return d.errorAt(semantic.JSONPointer, "is not a key that this version of Reins knows and enforces")
 	}
-	wanted := map[reflect.Kind]string{reflect.String: "text (put it in quotes)", reflect.Bool: "true or false", reflect.Slice: "a list"}
+	wanted := map[reflect.Kind]string{reflect.String: "text (put it in quotes)", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Int: "a whole number"}
 	return d.errorAt(semantic.JSONPointer, "must be %s", cmp.Or(wanted[semantic.GoType.Kind()], "a mapping of keys to values"))
 }
 
@@ -162,8 +166,12 @@ func (c *checker) url(address string, at jsontext.Pointer) {
 func (c *checker) native(plan *Plan) {
 	model := &plan.Harness.Model
 	c.that(model.Provider != "", "/harness/model/provider", "is required")
-	c.choice(&model.Provider, "/harness/model/provider", Scripted)
+	c.choice(&model.Provider, "/harness/model/provider", Anthropic, OpenAI, OpenAIChat, Scripted)
 	c.unused("the native harness", "/mcp", "/harness/command", "/harness/useLogin")
+	if plan.CallsProvider() {
+		c.provider(plan)
+		return
+	}
 	c.unused("the scripted model", "/harness/model/baseUrl", "/harness/model/apiKeyEnv")
 	c.script(model.Script, "/harness/model/script")
 }

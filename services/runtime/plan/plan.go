@@ -15,8 +15,10 @@ const (
 
 // The model providers.
 const (
-	OpenAI   = "openai"
-	Scripted = "scripted"
+	OpenAI     = "openai"
+	OpenAIChat = "openai-chat"
+	Anthropic  = "anthropic"
+	Scripted   = "scripted"
 )
 
 // Plan is data only. Parse fills in its defaults.
@@ -27,6 +29,7 @@ type Plan struct {
 	Harness   Harness              `json:"harness"`
 	MCP       map[string]MCPServer `json:"mcp,omitempty"`
 	Tools     Tools                `json:"tools,omitzero"`
+	Fold      Fold                 `json:"fold,omitzero"`
 	Subagents map[string]Subagent  `json:"subagents,omitempty"`
 	Handoff   []string             `json:"handoff,omitempty"`
 	Memory    Memory               `json:"memory,omitzero"`
@@ -75,6 +78,11 @@ type Model struct {
 	// APIKeyEnv names the variable of the server's environment that holds the key.
 	APIKeyEnv string  `json:"apiKeyEnv,omitempty"`
 	Script    []Reply `json:"script,omitempty"`
+	// MaxOutputTokens bounds each reply, and ContextWindow is what folding keeps a request inside.
+	MaxOutputTokens int `json:"maxOutputTokens,omitzero"`
+	ContextWindow   int `json:"contextWindow,omitzero"`
+	// Thinking is "off" or a level of effort. Without it, the provider decides.
+	Thinking string `json:"thinking,omitempty"`
 }
 
 // Reply is one message of the scripted model: text, one call, or several calls at once.

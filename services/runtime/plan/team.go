@@ -33,6 +33,9 @@ type Memory struct {
 
 // WithoutTool returns the first of a chain of sub-agents that lacks a tool. Each has at most what its caller has.
 func (p *Plan) WithoutTool(subagents []string, tool string) (name string, lacks bool) {
+	if tool == "recall" || tool == "unfold" { // They reach nothing but the sub-agent's own conversation.
+		return "", false
+	}
 	for _, name := range subagents {
 		if _, has := firstMatch(p.Subagents[name].Tools, tool); !has {
 			return name, true

@@ -65,6 +65,9 @@ func Detail(entry *auditv1.Entry) string {
 		return safetext.Cut(join(kind.SandboxNotice.GetCause(), kind.SandboxNotice.GetSubject()), detailWidth)
 	case *auditv1.Entry_TurnCancelled:
 		return safetext.Cut(kind.TurnCancelled.GetMessage(), detailWidth)
+	case *auditv1.Entry_ContextCompacted:
+		fold := kind.ContextCompacted
+		return fmt.Sprintf("%d characters to %d (%s)", fold.GetDroppedChars(), fold.GetRetainedChars(), fold.GetCause())
 	case *auditv1.Entry_SessionReset:
 		return pair("session", entry.GetSession())
 	case *auditv1.Entry_BackupRestored:

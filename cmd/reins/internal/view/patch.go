@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
 
 // change is one file of an apply_patch. Only an update has a unified diff: the others have the file's content.
@@ -38,8 +40,12 @@ func (c change) title() string {
 
 func (p *Printer) change(c change) {
 	p.Line(Bold, "  %s", c.title())
-	for line := range strings.Lines(c.Diff) {
-		switch c.Kind {
+	p.diff(c.Kind, c.Diff)
+}
+
+func (p *Printer) diff(kind, diff string) {
+	for line := range strings.Lines(diff) {
+		switch kind {
 		case "add":
 			line = "+" + line
 		case "delete":
@@ -54,6 +60,24 @@ func (p *Printer) change(c change) {
 			p.Quote(Voice, line)
 		default:
 			p.Quote(Plain, line)
+		}
+	}
+}
+
+// proposal writes an action's diff, if it has one, and then all of its input that the diff does not show.
+func (p *Printer) proposal(pending *supervisev1.PendingAction) {
+	action, diff := pending.GetAction(), pending.GetDiff()
+	if diff != "" {
+		p.diff("", diff)
+	}
+	// A diff that was cut short ends in a note, with no line break.
+	if !strings.HasSuffix(diff, "\n") {
+		p.Input("input", action.GetTool(), action.GetInputJson())
+		return
+	}
+	for _, m := range members(action.GetInputJson()) {
+		if !slices.Contains([]string{"content", "oldText", "newText"}, m.name) {
+			p.value("input."+m.name, m.value)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 		wish = "asks"
 	case action.GetTool() == "shell", action.GetTool() == ExecTool:
 		wish = "wants to run"
-	case action.GetTool() == "apply_patch":
+	case action.GetTool() == "apply_patch", pending.GetDiff() != "":
 		wish = "wants to change files"
 	}
 	p.Line(Alert, "? %s %s", pending.GetAgent(), wish)
@@ -74,7 +74,7 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	}
 	// A question whose input is only its own words has just been shown whole.
 	if all := members(action.GetInputJson()); action != nil && (!IsQuestion(pending) || len(all) != 1 || !holds(all[0], pending.GetPrompt())) {
-		p.Input("input", action.GetTool(), action.GetInputJson())
+		p.proposal(pending)
 	}
 	if IsQuestion(pending) {
 		p.value("schema", jsontext.Value(pending.GetSchemaJson()))

@@ -181,6 +181,7 @@ type Entry struct {
 	//	*Entry_SandboxNotice
 	//	*Entry_TurnCancelled
 	//	*Entry_SessionReset
+	//	*Entry_ContextCompacted
 	//	*Entry_PlanApplied
 	//	*Entry_PlanDeleted
 	//	*Entry_AgentStarted
@@ -394,6 +395,15 @@ func (x *Entry) GetSessionReset() *Mark {
 	return nil
 }
 
+func (x *Entry) GetContextCompacted() *v1.Compaction {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_ContextCompacted); ok {
+			return x.ContextCompacted
+		}
+	}
+	return nil
+}
+
 func (x *Entry) GetPlanApplied() *PlanChange {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_PlanApplied); ok {
@@ -547,6 +557,11 @@ type Entry_SessionReset struct {
 	SessionReset *Mark `protobuf:"bytes,19,opt,name=session_reset,json=sessionReset,proto3,oneof"`
 }
 
+type Entry_ContextCompacted struct {
+	// Part of a conversation was folded out of what the model is sent.
+	ContextCompacted *v1.Compaction `protobuf:"bytes,70,opt,name=context_compacted,json=contextCompacted,proto3,oneof"`
+}
+
 type Entry_PlanApplied struct {
 	// An agent got a plan.
 	PlanApplied *PlanChange `protobuf:"bytes,20,opt,name=plan_applied,json=planApplied,proto3,oneof"`
@@ -621,6 +636,8 @@ func (*Entry_SandboxNotice) isEntry_Kind() {}
 func (*Entry_TurnCancelled) isEntry_Kind() {}
 
 func (*Entry_SessionReset) isEntry_Kind() {}
+
+func (*Entry_ContextCompacted) isEntry_Kind() {}
 
 func (*Entry_PlanApplied) isEntry_Kind() {}
 
@@ -1334,7 +1351,7 @@ var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xa3\r\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xf0\r\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1358,7 +1375,8 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\x12execution_finished\x18\x10 \x01(\v2\x19.reins.audit.v1.ExecutionH\x00R\x11executionFinished\x12A\n" +
 	"\x0esandbox_notice\x18\x11 \x01(\v2\x18.reins.runtime.v1.NoticeH\x00R\rsandboxNotice\x12E\n" +
 	"\x0eturn_cancelled\x18\x12 \x01(\v2\x1c.reins.audit.v1.CancellationH\x00R\rturnCancelled\x12;\n" +
-	"\rsession_reset\x18\x13 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fsessionReset\x12?\n" +
+	"\rsession_reset\x18\x13 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fsessionReset\x12K\n" +
+	"\x11context_compacted\x18F \x01(\v2\x1c.reins.runtime.v1.CompactionH\x00R\x10contextCompacted\x12?\n" +
 	"\fplan_applied\x18\x14 \x01(\v2\x1a.reins.audit.v1.PlanChangeH\x00R\vplanApplied\x129\n" +
 	"\fplan_deleted\x18\x15 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\vplanDeleted\x12;\n" +
 	"\ragent_started\x18\x16 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fagentStarted\x12;\n" +
@@ -1461,15 +1479,16 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*Mark)(nil),                  // 13: reins.audit.v1.Mark
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 	(*v1.Notice)(nil),             // 15: reins.runtime.v1.Notice
-	(*SubAgentInvoked)(nil),       // 16: reins.audit.v1.SubAgentInvoked
-	(*AgentHandoff)(nil),          // 17: reins.audit.v1.AgentHandoff
-	(*MemoryRecall)(nil),          // 18: reins.audit.v1.MemoryRecall
-	(*ToolErrorTerminal)(nil),     // 19: reins.audit.v1.ToolErrorTerminal
-	(*v11.Answerers)(nil),         // 20: reins.supervise.v1.Answerers
-	(*v11.PendingOrigin)(nil),     // 21: reins.supervise.v1.PendingOrigin
-	(v11.DecisionKind)(0),         // 22: reins.supervise.v1.DecisionKind
-	(v11.Reason)(0),               // 23: reins.supervise.v1.Reason
-	(*v1.Token)(nil),              // 24: reins.runtime.v1.Token
+	(*v1.Compaction)(nil),         // 16: reins.runtime.v1.Compaction
+	(*SubAgentInvoked)(nil),       // 17: reins.audit.v1.SubAgentInvoked
+	(*AgentHandoff)(nil),          // 18: reins.audit.v1.AgentHandoff
+	(*MemoryRecall)(nil),          // 19: reins.audit.v1.MemoryRecall
+	(*ToolErrorTerminal)(nil),     // 20: reins.audit.v1.ToolErrorTerminal
+	(*v11.Answerers)(nil),         // 21: reins.supervise.v1.Answerers
+	(*v11.PendingOrigin)(nil),     // 22: reins.supervise.v1.PendingOrigin
+	(v11.DecisionKind)(0),         // 23: reins.supervise.v1.DecisionKind
+	(v11.Reason)(0),               // 24: reins.supervise.v1.Reason
+	(*v1.Token)(nil),              // 25: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	14, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -1483,37 +1502,38 @@ var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	15, // 8: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
 	9,  // 9: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
 	13, // 10: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
-	10, // 11: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
-	13, // 12: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
-	13, // 13: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
-	13, // 14: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
-	11, // 15: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
-	11, // 16: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
-	12, // 17: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
-	16, // 18: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
-	17, // 19: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
-	18, // 20: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
-	19, // 21: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
-	3,  // 22: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
-	3,  // 23: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
-	20, // 24: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
-	21, // 25: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	22, // 26: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
-	3,  // 27: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
-	23, // 28: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
-	23, // 29: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
-	3,  // 30: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
-	0,  // 31: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
-	1,  // 32: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
-	3,  // 33: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 34: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	24, // 35: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	14, // 36: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	16, // 11: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
+	10, // 12: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
+	13, // 13: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
+	13, // 14: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
+	13, // 15: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
+	11, // 16: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
+	11, // 17: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
+	12, // 18: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
+	17, // 19: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
+	18, // 20: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
+	19, // 21: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
+	20, // 22: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
+	3,  // 23: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
+	3,  // 24: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
+	21, // 25: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
+	22, // 26: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
+	23, // 27: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
+	3,  // 28: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
+	24, // 29: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
+	24, // 30: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
+	3,  // 31: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
+	0,  // 32: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
+	1,  // 33: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
+	3,  // 34: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
+	3,  // 35: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	25, // 36: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	14, // 37: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -1533,6 +1553,7 @@ func file_reins_audit_v1_entry_proto_init() {
 		(*Entry_SandboxNotice)(nil),
 		(*Entry_TurnCancelled)(nil),
 		(*Entry_SessionReset)(nil),
+		(*Entry_ContextCompacted)(nil),
 		(*Entry_PlanApplied)(nil),
 		(*Entry_PlanDeleted)(nil),
 		(*Entry_AgentStarted)(nil),

@@ -356,6 +356,7 @@ type Event struct {
 	//	*Event_Steered
 	//	*Event_NotesDelivered
 	//	*Event_HarnessSaved
+	//	*Event_ContextFolded
 	//	*Event_Noticed
 	//	*Event_TurnEnded
 	//	*Event_SessionReset
@@ -571,6 +572,15 @@ func (x *Event) GetHarnessSaved() *HarnessSaved {
 	return nil
 }
 
+func (x *Event) GetContextFolded() *ContextFolded {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ContextFolded); ok {
+			return x.ContextFolded
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetNoticed() *Noticed {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_Noticed); ok {
@@ -764,6 +774,11 @@ type Event_HarnessSaved struct {
 	HarnessSaved *HarnessSaved `protobuf:"bytes,18,opt,name=harness_saved,json=harnessSaved,proto3,oneof"`
 }
 
+type Event_ContextFolded struct {
+	// What the model is sent has changed.
+	ContextFolded *ContextFolded `protobuf:"bytes,70,opt,name=context_folded,json=contextFolded,proto3,oneof"`
+}
+
 type Event_Noticed struct {
 	// The sandbox reported something.
 	Noticed *Noticed `protobuf:"bytes,19,opt,name=noticed,proto3,oneof"`
@@ -854,6 +869,8 @@ func (*Event_Steered) isEvent_Kind() {}
 func (*Event_NotesDelivered) isEvent_Kind() {}
 
 func (*Event_HarnessSaved) isEvent_Kind() {}
+
+func (*Event_ContextFolded) isEvent_Kind() {}
 
 func (*Event_Noticed) isEvent_Kind() {}
 
@@ -1472,7 +1489,9 @@ type ModelReplied struct {
 	// The tools that it called.
 	Calls []*Call `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
 	// Whether the calls run strictly one after another.
-	Ordered       bool `protobuf:"varint,4,opt,name=ordered,proto3" json:"ordered,omitempty"`
+	Ordered bool `protobuf:"varint,4,opt,name=ordered,proto3" json:"ordered,omitempty"`
+	// What else the harness needs to give the message back to the model, such as signed thinking.
+	Memo          string `protobuf:"bytes,70,opt,name=memo,proto3" json:"memo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1535,6 +1554,13 @@ func (x *ModelReplied) GetOrdered() bool {
 	return false
 }
 
+func (x *ModelReplied) GetMemo() string {
+	if x != nil {
+		return x.Memo
+	}
+	return ""
+}
+
 // A tool call and what the gate made of it.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1555,7 +1581,9 @@ type Call struct {
 	// The same for identical requests.
 	Fingerprint []byte `protobuf:"bytes,8,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// Whether it was denied for being malformed.
-	Invalid       bool `protobuf:"varint,40,opt,name=invalid,proto3" json:"invalid,omitempty"`
+	Invalid bool `protobuf:"varint,40,opt,name=invalid,proto3" json:"invalid,omitempty"`
+	// What the diff that the approver sees was made from.
+	Basis         string `protobuf:"bytes,70,opt,name=basis,proto3" json:"basis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1651,6 +1679,13 @@ func (x *Call) GetInvalid() bool {
 		return x.Invalid
 	}
 	return false
+}
+
+func (x *Call) GetBasis() string {
+	if x != nil {
+		return x.Basis
+	}
+	return ""
 }
 
 // A request began to wait for a person.
@@ -2515,7 +2550,7 @@ var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2526,7 +2561,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
 	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
-	"\ropens_session\x18( \x01(\bR\fopensSession\"\xbf\x0f\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\x89\x10\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2547,7 +2582,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\rstep_finished\x18\x0f \x01(\v2\x1e.reins.runtime.v1.StepFinishedH\x00R\fstepFinished\x125\n" +
 	"\asteered\x18\x10 \x01(\v2\x19.reins.runtime.v1.SteeredH\x00R\asteered\x12K\n" +
 	"\x0fnotes_delivered\x18\x11 \x01(\v2 .reins.runtime.v1.NotesDeliveredH\x00R\x0enotesDelivered\x12E\n" +
-	"\rharness_saved\x18\x12 \x01(\v2\x1e.reins.runtime.v1.HarnessSavedH\x00R\fharnessSaved\x125\n" +
+	"\rharness_saved\x18\x12 \x01(\v2\x1e.reins.runtime.v1.HarnessSavedH\x00R\fharnessSaved\x12H\n" +
+	"\x0econtext_folded\x18F \x01(\v2\x1f.reins.runtime.v1.ContextFoldedH\x00R\rcontextFolded\x125\n" +
 	"\anoticed\x18\x13 \x01(\v2\x19.reins.runtime.v1.NoticedH\x00R\anoticed\x12<\n" +
 	"\n" +
 	"turn_ended\x18\x14 \x01(\v2\x1b.reins.runtime.v1.TurnEndedH\x00R\tturnEnded\x12E\n" +
@@ -2600,12 +2636,13 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\bsettings\x18) \x01(\x03R\bsettings\"A\n" +
 	"\fTurnAssigned\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x18\n" +
-	"\areplica\x18\x02 \x01(\tR\areplica\"\x83\x01\n" +
+	"\areplica\x18\x02 \x01(\tR\areplica\"\x97\x01\n" +
 	"\fModelReplied\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12,\n" +
 	"\x05calls\x18\x03 \x03(\v2\x16.reins.runtime.v1.CallR\x05calls\x12\x18\n" +
-	"\aordered\x18\x04 \x01(\bR\aordered\"\x90\x02\n" +
+	"\aordered\x18\x04 \x01(\bR\aordered\x12\x12\n" +
+	"\x04memo\x18F \x01(\tR\x04memo\"\xa6\x02\n" +
 	"\x04Call\x12\x17\n" +
 	"\astep_id\x18\x01 \x01(\tR\x06stepId\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1d\n" +
@@ -2616,7 +2653,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12\x1a\n" +
 	"\bquestion\x18\a \x01(\bR\bquestion\x12 \n" +
 	"\vfingerprint\x18\b \x01(\fR\vfingerprint\x12\x18\n" +
-	"\ainvalid\x18( \x01(\bR\ainvalid\"\xba\x01\n" +
+	"\ainvalid\x18( \x01(\bR\ainvalid\x12\x14\n" +
+	"\x05basis\x18F \x01(\tR\x05basis\"\xba\x01\n" +
 	"\x06Parked\x12;\n" +
 	"\apending\x18\x01 \x01(\v2!.reins.supervise.v1.PendingActionR\apending\x12;\n" +
 	"\tanswerers\x18\x02 \x03(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\x12\x14\n" +
@@ -2745,22 +2783,23 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*SessionReset)(nil),          // 26: reins.runtime.v1.SessionReset
 	(*Restored)(nil),              // 27: reins.runtime.v1.Restored
 	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*Delegated)(nil),             // 29: reins.runtime.v1.Delegated
-	(*DelegateWaiting)(nil),       // 30: reins.runtime.v1.DelegateWaiting
-	(*Remembered)(nil),            // 31: reins.runtime.v1.Remembered
-	(*Recalled)(nil),              // 32: reins.runtime.v1.Recalled
-	(*ToolErrorTerminal)(nil),     // 33: reins.runtime.v1.ToolErrorTerminal
-	(*SessionConfigured)(nil),     // 34: reins.runtime.v1.SessionConfigured
-	(*RawFrames)(nil),             // 35: reins.runtime.v1.RawFrames
-	(*Token)(nil),                 // 36: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 37: reins.supervise.v1.PendingOrigin
-	(*Lineage)(nil),               // 38: reins.runtime.v1.Lineage
-	(*v1.PendingAction)(nil),      // 39: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 40: reins.supervise.v1.Answerers
-	(*v1.Resolution)(nil),         // 41: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 42: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 43: reins.runtime.v1.TurnStatus
-	(*Handoff)(nil),               // 44: reins.runtime.v1.Handoff
+	(*ContextFolded)(nil),         // 29: reins.runtime.v1.ContextFolded
+	(*Delegated)(nil),             // 30: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 31: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 32: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 33: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 34: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 35: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 36: reins.runtime.v1.RawFrames
+	(*Token)(nil),                 // 37: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 38: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 39: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 40: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 41: reins.supervise.v1.Answerers
+	(*v1.Resolution)(nil),         // 42: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 43: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 44: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 45: reins.runtime.v1.Handoff
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	28, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -2783,39 +2822,40 @@ var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	21, // 17: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
 	22, // 18: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
 	23, // 19: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
-	24, // 20: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
-	25, // 21: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
-	26, // 22: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
-	27, // 23: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	29, // 24: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
-	30, // 25: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
-	31, // 26: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
-	32, // 27: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
-	33, // 28: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
-	34, // 29: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
-	35, // 30: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
-	36, // 31: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	36, // 32: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	37, // 33: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	38, // 34: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
-	38, // 35: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
-	15, // 36: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 37: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	39, // 38: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	40, // 39: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	41, // 40: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 41: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 42: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 43: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	42, // 44: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	43, // 45: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	44, // 46: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
-	28, // 47: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	29, // 20: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
+	24, // 21: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
+	25, // 22: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
+	26, // 23: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
+	27, // 24: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
+	30, // 25: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	31, // 26: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	32, // 27: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	33, // 28: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	34, // 29: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	35, // 30: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	36, // 31: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	37, // 32: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	37, // 33: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	38, // 34: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	39, // 35: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	39, // 36: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	15, // 37: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 38: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	40, // 39: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	41, // 40: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	42, // 41: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 42: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 43: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 44: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	43, // 45: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	44, // 46: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	45, // 47: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	28, // 48: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -2823,6 +2863,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 	if File_reins_runtime_v1_journal_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_context_proto_init()
 	file_reins_runtime_v1_team_proto_init()
 	file_reins_runtime_v1_token_proto_init()
 	file_reins_runtime_v1_turn_proto_init()
@@ -2845,6 +2886,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_Steered)(nil),
 		(*Event_NotesDelivered)(nil),
 		(*Event_HarnessSaved)(nil),
+		(*Event_ContextFolded)(nil),
 		(*Event_Noticed)(nil),
 		(*Event_TurnEnded)(nil),
 		(*Event_SessionReset)(nil),

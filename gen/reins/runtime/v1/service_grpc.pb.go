@@ -19,33 +19,34 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RuntimeService_ApplyAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/ApplyAgent"
-	RuntimeService_GetAgent_FullMethodName         = "/reins.runtime.v1.RuntimeService/GetAgent"
-	RuntimeService_ListAgents_FullMethodName       = "/reins.runtime.v1.RuntimeService/ListAgents"
-	RuntimeService_StartAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/StartAgent"
-	RuntimeService_StopAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/StopAgent"
-	RuntimeService_DeleteAgent_FullMethodName      = "/reins.runtime.v1.RuntimeService/DeleteAgent"
-	RuntimeService_WatchAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/WatchAgent"
-	RuntimeService_GetSession_FullMethodName       = "/reins.runtime.v1.RuntimeService/GetSession"
-	RuntimeService_ConfigureSession_FullMethodName = "/reins.runtime.v1.RuntimeService/ConfigureSession"
-	RuntimeService_ListSessions_FullMethodName     = "/reins.runtime.v1.RuntimeService/ListSessions"
-	RuntimeService_ResetSession_FullMethodName     = "/reins.runtime.v1.RuntimeService/ResetSession"
-	RuntimeService_SubmitTurn_FullMethodName       = "/reins.runtime.v1.RuntimeService/SubmitTurn"
-	RuntimeService_GetTurn_FullMethodName          = "/reins.runtime.v1.RuntimeService/GetTurn"
-	RuntimeService_ListTurns_FullMethodName        = "/reins.runtime.v1.RuntimeService/ListTurns"
-	RuntimeService_GetTurnTrace_FullMethodName     = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
-	RuntimeService_SteerTurn_FullMethodName        = "/reins.runtime.v1.RuntimeService/SteerTurn"
-	RuntimeService_CancelTurn_FullMethodName       = "/reins.runtime.v1.RuntimeService/CancelTurn"
-	RuntimeService_CreateAsk_FullMethodName        = "/reins.runtime.v1.RuntimeService/CreateAsk"
-	RuntimeService_ClaimAsk_FullMethodName         = "/reins.runtime.v1.RuntimeService/ClaimAsk"
-	RuntimeService_ReportAsk_FullMethodName        = "/reins.runtime.v1.RuntimeService/ReportAsk"
-	RuntimeService_WithdrawAsk_FullMethodName      = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
-	RuntimeService_CreateToken_FullMethodName      = "/reins.runtime.v1.RuntimeService/CreateToken"
-	RuntimeService_ListTokens_FullMethodName       = "/reins.runtime.v1.RuntimeService/ListTokens"
-	RuntimeService_RevokeToken_FullMethodName      = "/reins.runtime.v1.RuntimeService/RevokeToken"
-	RuntimeService_GetIdentity_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetIdentity"
-	RuntimeService_ListReplicas_FullMethodName     = "/reins.runtime.v1.RuntimeService/ListReplicas"
-	RuntimeService_ForgetReplica_FullMethodName    = "/reins.runtime.v1.RuntimeService/ForgetReplica"
+	RuntimeService_ApplyAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/ApplyAgent"
+	RuntimeService_GetAgent_FullMethodName          = "/reins.runtime.v1.RuntimeService/GetAgent"
+	RuntimeService_ListAgents_FullMethodName        = "/reins.runtime.v1.RuntimeService/ListAgents"
+	RuntimeService_StartAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/StartAgent"
+	RuntimeService_StopAgent_FullMethodName         = "/reins.runtime.v1.RuntimeService/StopAgent"
+	RuntimeService_DeleteAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/DeleteAgent"
+	RuntimeService_WatchAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/WatchAgent"
+	RuntimeService_GetSession_FullMethodName        = "/reins.runtime.v1.RuntimeService/GetSession"
+	RuntimeService_ConfigureSession_FullMethodName  = "/reins.runtime.v1.RuntimeService/ConfigureSession"
+	RuntimeService_GetSessionContext_FullMethodName = "/reins.runtime.v1.RuntimeService/GetSessionContext"
+	RuntimeService_ListSessions_FullMethodName      = "/reins.runtime.v1.RuntimeService/ListSessions"
+	RuntimeService_ResetSession_FullMethodName      = "/reins.runtime.v1.RuntimeService/ResetSession"
+	RuntimeService_SubmitTurn_FullMethodName        = "/reins.runtime.v1.RuntimeService/SubmitTurn"
+	RuntimeService_GetTurn_FullMethodName           = "/reins.runtime.v1.RuntimeService/GetTurn"
+	RuntimeService_ListTurns_FullMethodName         = "/reins.runtime.v1.RuntimeService/ListTurns"
+	RuntimeService_GetTurnTrace_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
+	RuntimeService_SteerTurn_FullMethodName         = "/reins.runtime.v1.RuntimeService/SteerTurn"
+	RuntimeService_CancelTurn_FullMethodName        = "/reins.runtime.v1.RuntimeService/CancelTurn"
+	RuntimeService_CreateAsk_FullMethodName         = "/reins.runtime.v1.RuntimeService/CreateAsk"
+	RuntimeService_ClaimAsk_FullMethodName          = "/reins.runtime.v1.RuntimeService/ClaimAsk"
+	RuntimeService_ReportAsk_FullMethodName         = "/reins.runtime.v1.RuntimeService/ReportAsk"
+	RuntimeService_WithdrawAsk_FullMethodName       = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
+	RuntimeService_CreateToken_FullMethodName       = "/reins.runtime.v1.RuntimeService/CreateToken"
+	RuntimeService_ListTokens_FullMethodName        = "/reins.runtime.v1.RuntimeService/ListTokens"
+	RuntimeService_RevokeToken_FullMethodName       = "/reins.runtime.v1.RuntimeService/RevokeToken"
+	RuntimeService_GetIdentity_FullMethodName       = "/reins.runtime.v1.RuntimeService/GetIdentity"
+	RuntimeService_ListReplicas_FullMethodName      = "/reins.runtime.v1.RuntimeService/ListReplicas"
+	RuntimeService_ForgetReplica_FullMethodName     = "/reins.runtime.v1.RuntimeService/ForgetReplica"
 )
 
 // RuntimeServiceClient is the client API for RuntimeService service.
@@ -75,6 +76,8 @@ type RuntimeServiceClient interface {
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
 	ConfigureSession(ctx context.Context, in *ConfigureSessionRequest, opts ...grpc.CallOption) (*ConfigureSessionResponse, error)
+	// Says what is folded in a session's conversation, and what that saves. Needs the run or read scope.
+	GetSessionContext(ctx context.Context, in *GetSessionContextRequest, opts ...grpc.CallOption) (*GetSessionContextResponse, error)
 	// Lists an agent's sessions. Needs the run or read scope.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// Cancels a session's turns, retires its pending actions and forgets its conversation. Needs the run scope.
@@ -216,6 +219,16 @@ func (c *runtimeServiceClient) ConfigureSession(ctx context.Context, in *Configu
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ConfigureSessionResponse)
 	err := c.cc.Invoke(ctx, RuntimeService_ConfigureSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) GetSessionContext(ctx context.Context, in *GetSessionContextRequest, opts ...grpc.CallOption) (*GetSessionContextResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSessionContextResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_GetSessionContext_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -429,6 +442,8 @@ type RuntimeServiceServer interface {
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
 	ConfigureSession(context.Context, *ConfigureSessionRequest) (*ConfigureSessionResponse, error)
+	// Says what is folded in a session's conversation, and what that saves. Needs the run or read scope.
+	GetSessionContext(context.Context, *GetSessionContextRequest) (*GetSessionContextResponse, error)
 	// Lists an agent's sessions. Needs the run or read scope.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// Cancels a session's turns, retires its pending actions and forgets its conversation. Needs the run scope.
@@ -503,6 +518,9 @@ func (UnimplementedRuntimeServiceServer) GetSession(context.Context, *GetSession
 }
 func (UnimplementedRuntimeServiceServer) ConfigureSession(context.Context, *ConfigureSessionRequest) (*ConfigureSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ConfigureSession not implemented")
+}
+func (UnimplementedRuntimeServiceServer) GetSessionContext(context.Context, *GetSessionContextRequest) (*GetSessionContextResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSessionContext not implemented")
 }
 func (UnimplementedRuntimeServiceServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
@@ -730,6 +748,24 @@ func _RuntimeService_ConfigureSession_Handler(srv interface{}, ctx context.Conte
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RuntimeServiceServer).ConfigureSession(ctx, req.(*ConfigureSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_GetSessionContext_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSessionContextRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).GetSessionContext(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_GetSessionContext_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).GetSessionContext(ctx, req.(*GetSessionContextRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1096,6 +1132,10 @@ var RuntimeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ConfigureSession",
 			Handler:    _RuntimeService_ConfigureSession_Handler,
+		},
+		{
+			MethodName: "GetSessionContext",
+			Handler:    _RuntimeService_GetSessionContext_Handler,
 		},
 		{
 			MethodName: "ListSessions",

@@ -170,6 +170,8 @@ type SessionState struct {
 	Last int64 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
 	// How many times it has been reset.
 	Generation uint32 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The position of its last reset.
+	ResetAt int64 `protobuf:"varint,70,opt,name=reset_at,json=resetAt,proto3" json:"reset_at,omitempty"`
 	// The turn that is running or parked.
 	Turn *TurnState `protobuf:"bytes,4,opt,name=turn,proto3" json:"turn,omitempty"`
 	// How many turns are held.
@@ -237,6 +239,13 @@ func (x *SessionState) GetLast() int64 {
 func (x *SessionState) GetGeneration() uint32 {
 	if x != nil {
 		return x.Generation
+	}
+	return 0
+}
+
+func (x *SessionState) GetResetAt() int64 {
+	if x != nil {
+		return x.ResetAt
 	}
 	return 0
 }
@@ -715,13 +724,14 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\x04plan\x18\x01 \x01(\x03R\x04plan\x12\x1a\n" +
 	"\bportable\x18\x02 \x01(\bR\bportable\x12\x1a\n" +
 	"\binstance\x18\x03 \x01(\tR\binstance\x12\x12\n" +
-	"\x04home\x18\x04 \x01(\tR\x04home\"\xe5\x02\n" +
+	"\x04home\x18\x04 \x01(\tR\x04home\"\x80\x03\n" +
 	"\fSessionState\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x03 \x01(\rR\n" +
-	"generation\x12/\n" +
+	"generation\x12\x19\n" +
+	"\breset_at\x18F \x01(\x03R\aresetAt\x12/\n" +
 	"\x04turn\x18\x04 \x01(\v2\x1b.reins.runtime.v1.TurnStateR\x04turn\x12\x16\n" +
 	"\x06queued\x18\x05 \x01(\rR\x06queued\x12/\n" +
 	"\x06grants\x18\x06 \x03(\v2\x17.reins.runtime.v1.GrantR\x06grants\x12\x14\n" +

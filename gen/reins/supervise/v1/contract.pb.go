@@ -329,6 +329,8 @@ type PendingAction struct {
 	Answerers *Answerers `protobuf:"bytes,8,opt,name=answerers,proto3" json:"answerers,omitempty"`
 	// The tool call that waits.
 	Action *Action `protobuf:"bytes,9,opt,name=action,proto3" json:"action,omitempty"`
+	// What the action would change in a file, as a unified diff. If the file changes first, the action fails.
+	Diff string `protobuf:"bytes,70,opt,name=diff,proto3" json:"diff,omitempty"`
 	// The inbound event that began the turn.
 	Origin *PendingOrigin `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Required. How many turns are held behind this one.
@@ -438,6 +440,13 @@ func (x *PendingAction) GetAction() *Action {
 		return x.Action
 	}
 	return nil
+}
+
+func (x *PendingAction) GetDiff() string {
+	if x != nil {
+		return x.Diff
+	}
+	return ""
 }
 
 func (x *PendingAction) GetOrigin() *PendingOrigin {
@@ -1679,7 +1688,7 @@ var File_reins_supervise_v1_contract_proto protoreflect.FileDescriptor
 
 const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\n" +
-	"!reins/supervise/v1/contract.proto\x12\x12reins.supervise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x84\x05\n" +
+	"!reins/supervise/v1/contract.proto\x12\x12reins.supervise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x05\n" +
 	"\rPendingAction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x18\n" +
@@ -1690,7 +1699,8 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\vschema_json\x18\a \x01(\tR\n" +
 	"schemaJson\x12;\n" +
 	"\tanswerers\x18\b \x01(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\x122\n" +
-	"\x06action\x18\t \x01(\v2\x1a.reins.supervise.v1.ActionR\x06action\x129\n" +
+	"\x06action\x18\t \x01(\v2\x1a.reins.supervise.v1.ActionR\x06action\x12\x12\n" +
+	"\x04diff\x18F \x01(\tR\x04diff\x129\n" +
 	"\x06origin\x18\n" +
 	" \x01(\v2!.reins.supervise.v1.PendingOriginR\x06origin\x12\x16\n" +
 	"\x06queued\x18\v \x01(\rR\x06queued\x127\n" +

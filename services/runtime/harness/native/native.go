@@ -8,10 +8,7 @@ import (
 	"errors"
 	"io"
 
-	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
-
+	"github.com/reins-dev/reins/services/runtime/fold"
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
@@ -26,17 +23,30 @@ type Options struct {
 	Plan *plan.Plan
 	// Toolsets add to the built-in tools. Those that are an io.Closer are closed with the harness.
 	Toolsets []Toolset
+
+	// The rest means nothing to a Scripted model.
+
+	// Provider names the kind of Model in spans, and ModelName is what it is asked for.
+	Provider, ModelName string
+	// Window is the model's context window in tokens, and Cache describes its provider's prompt cache.
+	Window int
+	Cache  fold.Cache
+	// FoldPolicy is a name that fold.Named knows.
+	FoldPolicy string
+	// Transcripts may be left out, and the harness then has its own.
+	Transcripts *Transcripts
 }
 
 type loop struct {
 	Options
 	builtIn []Tool
-	// modelName, if set, takes the place of the model's own.
-	modelName string
 }
 
 // New returns the harness of one agent.
 func New(options Options) harness.Harness {
+	if options.Transcripts == nil {
+		options.Transcripts = NewTranscripts()
+	}
 	options.Plan = cmp.Or(options.Plan, &plan.Plan{})
 	return &loop{Options: options, builtIn: append(builtIn(options.Sandbox), teamTools(options.Plan)...)}
 }
@@ -57,6 +67,13 @@ func (l *loop) Run(ctx context.Context, turn harness.Turn) error {
 		return err
 	}
 	tools = l.offered(tools, turn.Info())
+	var talk *conversation
+	if _, scripted := l.Model.(Scripted); !scripted {
+		if talk, tools, err = l.converse(turn, tools); err != nil {
+			return err
+		}
+		defer talk.close()
+	}
 	for replies := turn.Info().Replies; ; replies++ {
 		for steps := turn.Steps(); len(steps) > 0; steps = turn.Steps() {
 			if err := settle(ctx, turn, tools, steps[0]); err != nil {
@@ -69,36 +86,29 @@ func (l *loop) Run(ctx context.Context, turn harness.Turn) error {
 				return err
 			}
 		}
-		reply, err := l.callModel(ctx, turn, replies, Request{})
+		var reply Reply
+		if talk == nil {
+			reply, err = l.callModel(ctx, turn, replies, Request{})
+		} else {
+			reply, err = talk.next(ctx)
+		}
 		if err != nil {
 			return err
 		}
-		if len(reply.Calls) == 0 {
-			return turn.Conclude(ctx, reply.Text)
+		var calls []harness.Call
+		for _, block := range reply.Blocks {
+			if block.Kind == fold.ToolCall {
+				calls = append(calls, tools.describe(ctx, turn, block))
+			}
 		}
-		calls := make([]harness.Call, len(reply.Calls))
-		for i, call := range reply.Calls {
-			calls[i] = tools.describe(ctx, turn, call)
+		if len(calls) == 0 {
+			return turn.Conclude(ctx, reply.text())
 		}
-		if _, err := turn.Reply(ctx, reply.Text, calls...); err != nil {
+		addPreviews(ctx, l.Sandbox, calls)
+		if _, err := turn.Reply(ctx, reply.text(), calls...); err != nil {
 			return err
 		}
 	}
-}
-
-// callModel is the one place where a model is called. The reply's Usage is set even with an error, if tokens were spent.
-func (l *loop) callModel(ctx context.Context, _ harness.Turn, replies int, request Request) (reply Reply, err error) {
-	if trace.SpanFromContext(ctx).IsRecording() {
-		_, span := otel.Tracer("reins/runtime").Start(ctx, "chat "+plan.Scripted, trace.WithAttributes(
-			attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", plan.Scripted)))
-		defer span.End()
-	}
-	if script, ok := l.Model.(Scripted); ok {
-		reply = script.at(replies)
-	} else {
-		reply, err = l.Model.Reply(ctx, request)
-	}
-	return reply, err
 }
 
 func settle(ctx context.Context, turn harness.Turn, tools toolbox, step harness.Step) error {

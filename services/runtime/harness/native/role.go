@@ -17,10 +17,10 @@ func (l *loop) as(info harness.TurnInfo) *loop {
 		return l
 	}
 	role := &loop{Options: l.Options, builtIn: l.builtIn}
-	role.modelName = info.Model
+	role.ModelName = cmp.Or(info.Model, l.ModelName)
 	if depth := len(info.Subagents); depth > 0 {
 		subagent := l.Plan.Subagents[info.Subagents[depth-1]]
-		role.Instructions, role.modelName = subagent.Instructions, cmp.Or(subagent.Model.Name, info.Model)
+		role.Instructions, role.ModelName = subagent.Instructions, cmp.Or(subagent.Model.Name, role.ModelName)
 		if subagent.Model.Script != nil {
 			role.Model = Scripted(subagent.Model.Script)
 		}

@@ -3,6 +3,7 @@ package native
 import (
 	"context"
 
+	"github.com/reins-dev/reins/services/runtime/fold"
 	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
@@ -15,9 +16,9 @@ func (s Scripted) Reply(_ context.Context, request Request) (Reply, error) {
 	index := 0
 	for _, message := range request.Messages {
 		switch message.Role {
-		case User:
+		case fold.User:
 			index = 0
-		case Assistant:
+		case fold.Assistant:
 			index++
 		}
 	}
@@ -25,11 +26,14 @@ func (s Scripted) Reply(_ context.Context, request Request) (Reply, error) {
 }
 
 func (s Scripted) at(index int) (reply Reply) {
-	if index < len(s) {
-		reply.Text = s[index].Text
-		for _, call := range s[index].AllCalls() {
-			reply.Calls = append(reply.Calls, ToolCall{Name: call.Tool, Arguments: string(call.Input)})
-		}
+	if index >= len(s) {
+		return reply
+	}
+	if text := s[index].Text; text != "" {
+		reply.Blocks = []fold.Block{{Kind: fold.Text, Text: text}}
+	}
+	for _, call := range s[index].AllCalls() {
+		reply.Blocks = append(reply.Blocks, fold.Block{Kind: fold.ToolCall, Tool: call.Tool, Text: string(call.Input)})
 	}
 	return reply
 }

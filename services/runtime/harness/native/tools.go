@@ -23,7 +23,8 @@ func builtIn(box sandbox.Sandbox) []Tool {
 	return []Tool{
 		define[shell](box, "shell", "Run a command with /bin/sh in the workspace, and get its exit code and output. Each call has a new shell.",
 			`"command"`, `"command":{"type":"string","minLength":1},"timeoutSeconds":{"type":"integer","minimum":1,"maximum":86400}`),
-		define[readFile](box, "read_file", "Read a text file in the workspace.", `"path"`, pathProperty),
+		define[readFile](box, "read_file", "Read a text file in the workspace: all of it, or from startLine to endLine, counting from 1.",
+			`"path"`, pathProperty+`,"startLine":{"type":"integer","minimum":1},"endLine":{"type":"integer","minimum":1}`),
 		define[writeFile](box, "write_file", "Create or replace a file in the workspace.",
 			`"path","content"`, pathProperty+`,"content":{"type":"string"}`),
 		define[editFile](box, "edit_file", "Replace oldText, which must occur exactly once in the file, with newText.",

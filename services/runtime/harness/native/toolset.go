@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reins-dev/reins/internal/exactjson"
+	"github.com/reins-dev/reins/services/runtime/fold"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
@@ -55,9 +56,10 @@ func gather(ctx context.Context, turn harness.Turn, own []Tool, sets []Toolset) 
 	return all, nil
 }
 
+// find takes a tool's name or its alias.
 func (t toolbox) find(name string) *Tool {
 	for i := range t {
-		if t[i].Name == name {
+		if t[i].Name == name || alias(t[i].Name) == name {
 			return &t[i]
 		}
 	}
@@ -67,20 +69,25 @@ func (t toolbox) find(name string) *Tool {
 func (t toolbox) missing(name string) string {
 	names := make([]string, len(t))
 	for i, tool := range t {
-		names[i] = tool.Name
+		names[i] = alias(tool.Name)
 	}
 	return fmt.Sprintf("there is no tool %q; the tools are %s", name, strings.Join(names, ", "))
 }
 
 // describe turns a model's call into what the engine gates.
-func (t toolbox) describe(ctx context.Context, turn harness.Turn, asked ToolCall) harness.Call {
-	call := harness.Call{Tool: asked.Name, Input: json.RawMessage(asked.Arguments)}
-	switch tool := t.find(asked.Name); {
-	case tool == nil:
-		call.Invalid = t.missing(asked.Name)
-	case !strings.HasPrefix(strings.TrimSpace(asked.Arguments), "{") || !json.Valid(call.Input):
+func (t toolbox) describe(ctx context.Context, turn harness.Turn, asked fold.Block) harness.Call {
+	call := harness.Call{Tool: asked.Tool, Input: json.RawMessage(asked.Text)}
+	tool := t.find(asked.Tool)
+	if tool == nil {
+		call.Invalid = t.missing(asked.Tool)
+		return call
+	}
+	call.Tool = tool.Name
+	if !strings.HasPrefix(strings.TrimSpace(asked.Text), "{") || !json.Valid(call.Input) {
 		call.Invalid = "input: must be a JSON object"
-	default:
+	} else if err := fold.CheckCall(tool.Name, asked.Text); err != nil {
+		call.Invalid = err.Error()
+	} else {
 		tool.Describe(ctx, turn, &call)
 	}
 	return call

@@ -18,6 +18,7 @@ import (
 	"github.com/reins-dev/reins/internal/bus"
 	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -46,11 +47,12 @@ type Engine struct {
 	Config
 	Journal *journal.Journal
 
-	tracer    trace.Tracer
-	plans     *lru.Cache[int64, *plan.Plan]
-	instances instances
-	leases    atomic.Pointer[leases]
-	renewed   chan struct{}
+	tracer      trace.Tracer
+	plans       *lru.Cache[int64, *plan.Plan]
+	instances   instances
+	transcripts *native.Transcripts
+	leases      atomic.Pointer[leases]
+	renewed     chan struct{}
 
 	// draining ends when the replica begins to stop, and working when running tools have had their time.
 	draining, working context.Context
@@ -72,6 +74,7 @@ type driver struct {
 func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{Config: config, tracer: otel.Tracer("reins/runtime"), drivers: map[journal.Key]*driver{}, renewed: make(chan struct{}, 1)}
 	e.plans, _ = lru.New[int64, *plan.Plan](2048)
+	e.transcripts = native.NewTranscripts()
 	e.instances.open = map[instanceKey]*instance{}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	e.working, e.halt = context.WithCancel(context.Background())

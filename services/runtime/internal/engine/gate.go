@@ -46,13 +46,17 @@ func (r *run) propose(call harness.Call) session.Proposal {
 	if judged.Verdict != runtimev1.Verdict_VERDICT_ASK {
 		return session.Proposal{Call: judged}
 	}
+	var diff string
+	if call.Preview != nil {
+		diff, judged.Basis = call.Preview()
+	}
 	return session.Proposal{Call: judged, Request: &runtimev1.Parked{
 		Answerers: session.Answerers(AnswerersOf(r.instance.plan), nil, r.prompt.Origin),
 		Pending: &supervisev1.PendingAction{
 			Id: ids.New("p"), TurnId: r.turn.Id, InputId: judged.StepId, Origin: r.prompt.Origin,
 			Prompt:     cmp.Or(session.CleanPrompt(call.Prompt), "Allow "+call.Tool+"?"),
 			Action:     &supervisev1.Action{Tool: call.Tool, InputJson: input, CallId: judged.StepId},
-			SchemaJson: string(call.Schema), Editable: call.Editable || call.Question,
+			SchemaJson: string(call.Schema), Editable: call.Editable || call.Question, Diff: session.CleanPrompt(diff),
 		},
 	}}
 }

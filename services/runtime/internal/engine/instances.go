@@ -129,7 +129,7 @@ func (e *Engine) openInstance(tenant, id string, p *plan.Plan) (*instance, error
 	if err != nil {
 		return nil, fault.Field("sandbox", "%v", err)
 	}
-	loop, err := newHarness(p, box, filepath.Join(e.folder(id), "harness"))
+	loop, err := e.newHarness(p, box, filepath.Join(e.folder(id), "harness"))
 	if err != nil {
 		return nil, errors.Join(fault.Field("harness", "%v", err), box.Close())
 	}
@@ -150,6 +150,9 @@ func (e *Engine) sandboxSpec(id string, p *plan.Plan) (sandbox.Spec, error) {
 	} else if info, err := os.Stat(spec.Workspace); err != nil || !info.IsDir() {
 		return spec, fault.Field("workspace.root", "%s is not a folder on the server", spec.Workspace)
 	}
+	if p.Harness.Kind == plan.Native { // Reins calls the model itself, so its commands get no way to.
+		return spec, checkKey(p)
+	}
 	if model := p.Harness.Model; model.APIKeyEnv != "" {
 		spec.Model = &sandbox.Model{Provider: model.Provider, BaseURL: model.BaseURL, Key: os.Getenv(model.APIKeyEnv)}
 		if spec.Model.Key == "" {
@@ -160,9 +163,9 @@ func (e *Engine) sandboxSpec(id string, p *plan.Plan) (sandbox.Spec, error) {
 	return spec, nil
 }
 
-func newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
+func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
 	if p.Harness.Kind == plan.Native {
-		return native.New(native.Options{Plan: p, Sandbox: box, Model: native.Scripted(p.Harness.Model.Script), Instructions: p.Harness.Instructions}), nil
+		return native.New(e.withModel(native.Options{Plan: p, Sandbox: box, Instructions: p.Harness.Instructions})), nil
 	}
 	servers := map[string]codex.MCPServer{}
 	for name, server := range p.MCP {

@@ -42,7 +42,9 @@ type run struct {
 	viewing, writing sync.Mutex
 	// grants are the permitted steps that an earlier run left, which an identical call takes over.
 	grants []*runtimev1.StepState
-	raw    rawFrames
+	// memo goes with the model's next message.
+	memo string
+	raw  rawFrames
 }
 
 // runTurn runs a turn until it parks, ends or is taken away. After an error it is tried again.

@@ -40,7 +40,7 @@ func (r *run) Reply(ctx context.Context, text string, calls ...harness.Call) ([]
 	}
 	if text != "" || len(proposals) > 0 {
 		err := r.write(ctx, func(tx *journal.Tx) error {
-			session.Reply(tx, text, r.inProcess(), proposals)
+			session.Reply(tx, text, r.memo, r.inProcess(), proposals)
 			return nil
 		})
 		if err != nil {
@@ -61,7 +61,7 @@ func (r *run) Conclude(ctx context.Context, text string) error {
 	r.reportNotices(ctx)
 	ended := false
 	err := r.write(ctx, func(tx *journal.Tx) error {
-		session.Reply(tx, text, r.inProcess(), nil)
+		session.Reply(tx, text, r.memo, r.inProcess(), nil)
 		err := complete(tx)
 		ended = !r.owns(tx.Session)
 		return err

@@ -77,7 +77,7 @@ func (v *view) addStep(state *runtimev1.StepState) {
 	step := harness.Step{ID: state.Id, Tool: state.Tool, State: stepStates[state.Phase], Refusal: state.Refusal}
 	for _, call := range journal.First(v.entries[state.Called], (*runtimev1.Event).GetModelReplied).GetCalls() {
 		if call.StepId == state.Id {
-			step.Input = json.RawMessage(call.InputJson)
+			step.Input, step.Basis = json.RawMessage(call.InputJson), call.Basis
 		}
 	}
 	if state.Resolved != 0 && state.Phase != runtimev1.Phase_PHASE_REFUSED {

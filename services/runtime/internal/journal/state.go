@@ -132,6 +132,7 @@ func applyToSession(session *runtimev1.SessionState, position int64, event *runt
 		}
 	case *runtimev1.Event_SessionReset:
 		session.Generation++
+		session.ResetAt = position
 		session.Grants, session.Saved, session.SavedInstance = nil, "", ""
 	}
 }

@@ -66,7 +66,7 @@ func (h *hostile) reply(tx *journal.Tx) {
 			Request: &runtimev1.Parked{Pending: &supervisev1.PendingAction{Id: "p" + id, InputId: id}},
 		})
 	}
-	session.Reply(tx, "", h.IntN(2) == 0, proposals)
+	session.Reply(tx, "", "", h.IntN(2) == 0, proposals)
 }
 
 func TestNoOrderOfCommandsBreaksTheGate(t *testing.T) {

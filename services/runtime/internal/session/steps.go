@@ -23,8 +23,8 @@ type Proposal struct {
 }
 
 // Reply records a model's message, and parks each call that asks and that no session grant covers.
-func Reply(tx *journal.Tx, text string, ordered bool, proposals []Proposal) {
-	reply := &runtimev1.ModelReplied{TurnId: tx.Session.Turn.Id, Text: clean(text, limits.Text), Ordered: ordered}
+func Reply(tx *journal.Tx, text, memo string, ordered bool, proposals []Proposal) {
+	reply := &runtimev1.ModelReplied{TurnId: tx.Session.Turn.Id, Text: clean(text, limits.Text), Memo: memo, Ordered: ordered}
 	for _, proposal := range proposals {
 		call := proposal.Call
 		if grant := grantFor(tx, call.Fingerprint); grant != nil && call.Verdict == runtimev1.Verdict_VERDICT_ASK {

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"cmp"
+	"strings"
+)
+
+const anthropicURL = "https://api.anthropic.com"
+
+// Fold says how the native harness keeps a long conversation short.
+type Fold struct {
+	Policy string `json:"policy,omitempty"`
+}
+
+// CallsProvider reports whether Reins itself calls a real model for the plan.
+func (p *Plan) CallsProvider() bool {
+	return p.Harness.Kind == Native && p.Harness.Model.Provider != Scripted
+}
+
+func (c *checker) provider(plan *Plan) {
+	const at, leastWindow = "/harness/model", 4000
+	model := &plan.Harness.Model
+	c.unused("a real provider", at+"/script")
+	c.that(model.Name != "", at+"/name", "is required")
+
+	url, variable, window := openAIURL, "OPENAI_API_KEY", 200_000
+	switch model.Provider {
+	case Anthropic:
+		url, variable = anthropicURL, "ANTHROPIC_API_KEY"
+	case OpenAIChat:
+		window = 128_000
+	}
+	model.BaseURL = strings.TrimSuffix(cmp.Or(model.BaseURL, url), "/")
+	c.url(model.BaseURL, at+"/baseUrl")
+	// Many servers speak Chat Completions, and one that is not OpenAI's gets no key unless the plan names one.
+	if model.Provider != OpenAIChat || model.BaseURL == url {
+		model.APIKeyEnv = cmp.Or(model.APIKeyEnv, variable)
+	}
+	c.that(model.APIKeyEnv == "" || variablePattern.MatchString(model.APIKeyEnv), at+"/apiKeyEnv", "must be the name of a variable, not the key itself")
+
+	model.ContextWindow = cmp.Or(model.ContextWindow, window)
+	c.that(model.ContextWindow >= leastWindow && model.ContextWindow <= 1e8, at+"/contextWindow", "must be between %d and 100000000 tokens", leastWindow)
+	if model.Provider == Anthropic { // It requires a limit. This one fits in the room that folding leaves.
+		model.MaxOutputTokens = cmp.Or(model.MaxOutputTokens, min(32_000, model.ContextWindow/8))
+	}
+	c.that(model.MaxOutputTokens >= 0 && model.MaxOutputTokens < model.ContextWindow, at+"/maxOutputTokens",
+		"must be above 0 and below contextWindow, which is %d", model.ContextWindow)
+	if model.Thinking != "" {
+		c.choice(&model.Thinking, at+"/thinking", "off", "low", "medium", "high", "xhigh", "max")
+	}
+	c.choice(&plan.Fold.Policy, "/fold/policy", "default", "ladder", "mask", "none")
+}
