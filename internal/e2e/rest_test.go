@@ -110,6 +110,7 @@ func (v tour) visitTurns() {
 	assert.Equal(v.t, "slack", v.get("/v1/pending?agent=asking").String("items.0.origin.source"))
 	assert.Equal(v.t, "cancelled", v.post(session+"/turns/t2/cancel", "").String("status"))
 	assert.Len(v.t, v.get(session+"/turns").Items("items"), 2)
+	assert.Equal(v.t, "0", v.get(session+"/context").JSON("layers"))
 	assert.Equal(v.t, "1", v.post(session+"/reset", "").JSON("generation"))
 	assert.Equal(v.t, "[1.10]", v.call(http.MethodPut, session, `{"metadata": [1.10]}`).JSON("settings.metadata"))
 	assert.Equal(v.t, "s", v.get(agent+"/sessions").String("items.0.session"))
