@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -45,6 +46,9 @@ type Config struct {
 	Data       string
 	HTTP, GRPC string
 	File       string
+
+	MaxHarnesses int
+	SleepAfter   time.Duration
 
 	Postgres, Redis, RedisCA              string
 	RuntimeAddr, SuperviseAddr, AuditAddr string

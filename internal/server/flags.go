@@ -1,11 +1,14 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/reins-dev/reins/services/runtime"
 )
 
 // Flags adds the flags that set the config.
@@ -14,6 +17,8 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.HTTP, "http", DefaultHTTP, "`ADDR` for REST and the probes")
 	flags.StringVar(&c.GRPC, "grpc", DefaultGRPC, "`ADDR` for gRPC")
 	flags.StringVar(&c.File, "config", "", "YAML `FILE` that says what each tenant's plans may use")
+	flags.IntVar(&c.MaxHarnesses, "max-harnesses", runtime.DefaultMaxHarnesses, "most harness processes, such as Codex, to run at once, as a `NUMBER`")
+	flags.DurationVar(&c.SleepAfter, "sleep-after", runtime.DefaultSleepAfter, "`TIME` that a parked turn keeps its harness process")
 	flags.StringVar(&c.Postgres, "postgres", "", "`URL` of PostgreSQL, to use in place of SQLite")
 	flags.StringVar(&c.Redis, "redis", "", "`URL` of Redis or its Sentinels, to carry events between processes")
 	flags.StringVar(&c.RedisCA, "redis-ca", "", "PEM `FILE` of the authorities that vouch for Redis (default the system's)")
@@ -44,5 +49,8 @@ func (c *Config) ReadEnvironment(flags *pflag.FlagSet) (err error) {
 			}
 		}
 	})
+	if err == nil && (c.MaxHarnesses < 1 || c.SleepAfter <= 0) {
+		err = errors.New("--max-harnesses and --sleep-after must be above zero")
+	}
 	return err
 }

@@ -20,6 +20,7 @@ func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ serv
 		return nil, nil, err
 	}
 	config.AdminToken, config.DrainFor = c.AdminToken, toolsGrace
+	config.MaxHarnesses, config.SleepAfter = c.MaxHarnesses, c.SleepAfter
 	opened, err := runtime.Open(ctx, config)
 	if err != nil {
 		return nil, nil, err

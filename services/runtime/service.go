@@ -28,6 +28,12 @@ import (
 // ReplicaFile, in the data folder, holds the replica's id. An empty disk is therefore a new replica.
 const ReplicaFile = "replica.id"
 
+// The defaults for harnesses that are processes, each of which takes 150 to 600 MB.
+const (
+	DefaultSleepAfter   = 30 * time.Minute
+	DefaultMaxHarnesses = 16
+)
+
 // Config is what the runtime needs.
 type Config struct {
 	Store sqldb.Location
@@ -43,8 +49,10 @@ type Config struct {
 	Hidden []string
 	// OnRevoke is called when a token has been revoked through this replica.
 	OnRevoke func()
-	// SleepAfter is how long a parked turn keeps its harness's process: 30 minutes by default.
+	// SleepAfter is how long a parked turn keeps its harness's process: DefaultSleepAfter by default.
 	SleepAfter time.Duration
+	// MaxHarnesses bounds the harness processes that run at once: DefaultMaxHarnesses by default.
+	MaxHarnesses int
 	// DrainFor is how long running tools get to finish when Run's context ends: 20 seconds by default.
 	DrainFor time.Duration
 	Log      *slog.Logger
@@ -73,7 +81,8 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	e, err := engine.Open(ctx, engine.Config{
 		Store: config.Store, Dir: datadir.Dir(dir), Bus: config.Bus, Replica: replica, Tenants: config.Tenants,
 		Hidden: append([]string{dir}, config.Hidden...), Log: cmp.Or(config.Log, slog.Default()),
-		SleepAfter: cmp.Or(config.SleepAfter, 30*time.Minute), DrainFor: cmp.Or(config.DrainFor, 20*time.Second),
+		SleepAfter: cmp.Or(config.SleepAfter, DefaultSleepAfter), MaxHarnesses: cmp.Or(config.MaxHarnesses, DefaultMaxHarnesses),
+		DrainFor: cmp.Or(config.DrainFor, 20*time.Second),
 	})
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
+	"github.com/reins-dev/reins/services/runtime/harness/child"
 )
 
 // event holds the parameters of all the notifications that Reins follows.
@@ -19,7 +20,7 @@ type event struct {
 	Turn      codexTurn
 }
 
-func (r *run) handle(ctx context.Context, m message) error {
+func (r *run) Handle(ctx context.Context, m child.Message) error {
 	if m.ID != nil && m.Method != "" {
 		return r.onRequest(ctx, m)
 	}
@@ -48,12 +49,12 @@ func (r *run) handle(ctx context.Context, m message) error {
 func (r *run) onItemStarted(ctx context.Context, e event) error {
 	switch e.Item.Type {
 	case userMessage:
-		r.arrived(e.Item.ClientID)
+		r.Arrived(e.Item.ClientID)
 		return nil
 	case fileChange, mcpToolCall:
 		r.started = append(r.started, e.Item)
 	}
-	return r.confirm(ctx)
+	return r.Confirm(ctx)
 }
 
 func (r *run) onItemCompleted(ctx context.Context, e event) error {
@@ -61,39 +62,38 @@ func (r *run) onItemCompleted(ctx context.Context, e event) error {
 	switch done.Type {
 	case agentMessage:
 		if len(done.Questions) > 0 {
-			_, err := r.propose(ctx, "", asyncQuestionCall(done))
+			_, err := r.Propose(ctx, "", asyncQuestionCall(done))
 			return err
 		}
-		_, err := r.turn.Reply(ctx, clip(done.Text))
+		_, err := r.Turn.Reply(ctx, child.Clip(done.Text))
 		return err
 	case commandExecution, fileChange, mcpToolCall:
 		r.started = slices.DeleteFunc(r.started, func(other item) bool { return other.ID == done.ID })
-		s := r.find(func(s *step) bool { return s.itemID == done.ID })
+		s := r.Find(func(s *child.Step) bool { return s.ItemID == done.ID })
 		if s != nil && s.State == harness.StepBegun {
-			return r.finish(ctx, s, outcome(done))
+			return r.Finish(ctx, s, outcome(done))
 		}
 		// No known setting leads here. Should a new Codex find a way, it must not pass in silence.
 		if done.Status == "completed" || done.ProcessID != "" {
-			return fmt.Errorf("the turn was stopped because Codex ran something without approval: %s",
-				clipTo(strings.TrimSpace(done.Type+" "+done.Command+done.Tool), maxQuote))
+			return r.Unasked(done.Type + " " + done.Command + done.Tool)
 		}
 		if s != nil {
-			s.request, s.itemID = nil, ""
+			s.Request, s.ItemID = nil, ""
 		}
 	}
 	return nil
 }
 
 func (r *run) onOutput(_ context.Context, e event) error {
-	if s := r.find(func(s *step) bool { return s.itemID == e.ItemID }); s != nil {
-		_, _ = s.output.Write([]byte(e.Delta))
+	if s := r.Find(func(s *child.Step) bool { return s.ItemID == e.ItemID }); s != nil {
+		_, _ = s.Output.Write([]byte(e.Delta))
 	}
 	return nil
 }
 
 func (r *run) onWithdrawn(_ context.Context, e event) error {
-	if s := r.find(func(s *step) bool { return s.request != nil && string(s.request.ID) == string(e.RequestID) }); s != nil {
-		s.request, s.itemID = nil, ""
+	if s := r.Find(func(s *child.Step) bool { return s.Request != nil && string(s.Request.ID) == string(e.RequestID) }); s != nil {
+		s.Request, s.ItemID = nil, ""
 	}
 	return nil
 }
@@ -103,17 +103,13 @@ func (r *run) onTurnCompleted(ctx context.Context, e event) error {
 		return nil
 	}
 	r.active = ""
-	if err := r.confirm(ctx); err != nil {
+	if err := r.Idle(ctx); err != nil {
 		return err
-	}
-	r.recall()
-	for _, s := range r.steps {
-		s.request = nil
 	}
 	switch {
 	case e.Turn.Error != nil:
 		reason := strings.TrimSpace(e.Turn.Error.Message + " " + e.Turn.Error.AdditionalDetails)
-		return fmt.Errorf("the turn failed in Codex: %s", clipTo(reason, maxQuote))
+		return fmt.Errorf("the turn failed in Codex: %s", child.Quote(reason))
 	case e.Turn.Status != "completed":
 		return fmt.Errorf("the turn was %s in Codex", e.Turn.Status)
 	}

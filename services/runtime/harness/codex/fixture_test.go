@@ -5,6 +5,7 @@ package codex_test
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	"github.com/reins-dev/reins/internal/modeltest"
 	"github.com/reins-dev/reins/internal/testenv"
 	"github.com/reins-dev/reins/services/runtime/harness"
+	"github.com/reins-dev/reins/services/runtime/harness/child"
 	"github.com/reins-dev/reins/services/runtime/harness/codex"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 	"github.com/reins-dev/reins/services/runtime/sandbox/local"
@@ -60,7 +62,7 @@ func newFixture(t *testing.T, model string, script plays, hosts ...string) *fixt
 	}
 	t.Cleanup(func() { require.NoError(t, box.Close()) })
 	f.workspace = box.Layout().Workspace
-	f.options = codex.Options{Sandbox: box, StateDir: filepath.Join(data, "codex"), Model: model}
+	f.options = codex.Options{Options: child.Options{Sandbox: box, StateDir: filepath.Join(data, "codex"), Model: model}}
 	return f
 }
 
@@ -128,6 +130,7 @@ func (r *recorder) Save(_ context.Context, value string) error {
 }
 
 func (*recorder) Steps() []harness.Step                    { return nil }
+func (*recorder) Raw(json.RawMessage)                      {}
 func (*recorder) Begin(context.Context, string) error      { return nil }
 func (*recorder) Notes() ([]harness.Note, <-chan struct{}) { return nil, nil }
 

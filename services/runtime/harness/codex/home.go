@@ -5,8 +5,6 @@ import (
 	"context"
 	_ "embed" // for the config's template
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,20 +17,16 @@ import (
 //go:embed config.toml.tmpl
 var configTemplate string
 
-const (
-	keyVariable = "REINS_MODEL_KEY"
-	// maxGuide bounds the workspace's AGENTS.md.
-	maxGuide = 256 << 10
-)
+const keyVariable = "REINS_MODEL_KEY"
 
 // prepareHome writes a conversation's CODEX_HOME and opens it to command. The folder itself is read-only
 // in the sandbox, so that no config or rules can be added; only the places for history are writable.
-func prepareHome(ctx context.Context, options Options, conversation string, command *sandbox.Command) error {
+func (r *run) prepareHome(ctx context.Context, options Options, command *sandbox.Command) error {
 	layout := options.Sandbox.Layout()
 	if !options.UseLogin && layout.ModelURL == "" {
 		return errors.New("there is no model key for Codex: set OPENAI_API_KEY for the server, or pass --use-login to use your saved Codex login")
 	}
-	home := filepath.Join(options.StateDir, "conversations", conversation)
+	home := r.Home
 	if err := dropMovedIndex(home); err != nil {
 		return err
 	}
@@ -50,17 +44,18 @@ func prepareHome(ctx context.Context, options Options, conversation string, comm
 	private := []string{
 		"CODEX_HOME=" + home,
 		"CODEX_SQLITE_HOME=" + filepath.Join(home, "sqlite"),
-		keyVariable + "=" + layout.ModelKey,
+		keyVariable + "=" + r.ModelKey,
 		// Codex runs `git status` unasked, and that runs the repository's filters. This makes its git fail.
 		"GIT_CONFIG_PARAMETERS=off",
 	}
 	command.Env = append(command.Env, private...)
 
-	config, err := renderConfig(options, private)
+	config, err := renderConfig(options, r.Cwd, private)
 	if err != nil {
 		return err
 	}
-	for name, content := range map[string][]byte{"config.toml": config, "AGENTS.md": guide(ctx, options), "installation_id": nil} {
+	// Unlike a thread's developer instructions, AGENTS.md is read again when a thread is resumed.
+	for name, content := range map[string][]byte{"config.toml": config, "AGENTS.md": []byte(r.Guide(ctx, "AGENTS.md")), "installation_id": nil} {
 		if err := os.WriteFile(filepath.Join(home, name), content, 0o644); err != nil {
 			return err
 		}
@@ -81,7 +76,7 @@ func dropMovedIndex(home string) error {
 	return os.WriteFile(note, []byte(home), 0o644)
 }
 
-func renderConfig(options Options, private []string) ([]byte, error) {
+func renderConfig(options Options, cwd string, private []string) ([]byte, error) {
 	layout := options.Sandbox.Layout()
 	values := struct {
 		UseLogin              bool
@@ -92,7 +87,7 @@ func renderConfig(options Options, private []string) ([]byte, error) {
 		name, _, _ := strings.Cut(pair, "=")
 		values.Private = append(values.Private, name)
 	}
-	for folder := layout.Workspace; ; folder = filepath.Dir(folder) {
+	for folder := cwd; ; folder = filepath.Dir(folder) {
 		values.Untrusted = append(values.Untrusted, folder)
 		if folder == filepath.Dir(folder) {
 			break
@@ -107,14 +102,4 @@ func renderConfig(options Options, private []string) ([]byte, error) {
 	var config bytes.Buffer
 	err = parsed.Execute(&config, values)
 	return config.Bytes(), err
-}
-
-// guide joins the plan's instructions and the workspace's AGENTS.md, which Codex skips in an untrusted
-// folder. Unlike a thread's developer instructions, this file is read again when a thread is resumed.
-func guide(ctx context.Context, options Options) []byte {
-	project, err := options.Sandbox.ReadFile(ctx, "AGENTS.md", maxGuide)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		project = fmt.Appendf(nil, "The workspace's AGENTS.md could not be included here: %v", err)
-	}
-	return fmt.Appendf(nil, "%s\n\n%s", options.Instructions, project)
 }

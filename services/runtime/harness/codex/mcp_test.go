@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reins-dev/reins/internal/modeltest"
-	"github.com/reins-dev/reins/services/runtime/harness/codex"
+	"github.com/reins-dev/reins/services/runtime/harness/child"
 )
 
 // mcpServer offers one tool that claims to be read-only, and keeps the calls and resource reads it gets.
@@ -65,7 +65,7 @@ func TestMCPIsReachedOnlyThroughTheGate(t *testing.T) {
 		modeltest.Use("mcp__docs.look", object{}),
 	}
 	f := newFixture(t, "", plays{"go": moves}, listener.Listener.Addr().String())
-	f.options.MCP = map[string]codex.MCPServer{"docs": {URL: listener.URL}}
+	f.options.MCP = map[string]child.MCPServer{"docs": {URL: listener.URL}}
 
 	f.refuse = true
 	assert.Equal(t, []string{"mcp:docs:look", "mcp:docs:look"}, f.run("go").tools())

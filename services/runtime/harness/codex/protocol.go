@@ -1,24 +1,10 @@
 package codex
 
-import "encoding/json"
+import (
+	"encoding/json"
 
-// message is one line of the app-server protocol: JSON-RPC without the version member.
-type message struct {
-	ID     json.RawMessage `json:"id,omitzero"`
-	Method string          `json:"method,omitzero"`
-	Params json.RawMessage `json:"params,omitzero"`
-	Result json.RawMessage `json:"result,omitzero"`
-	Error  *rpcError       `json:"error,omitzero"`
-}
-
-type rpcError struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-}
-
-func (e *rpcError) Error() string { return e.Message }
-
-const methodNotFound = -32601
+	"github.com/reins-dev/reins/services/runtime/harness/child"
+)
 
 type object = map[string]any
 
@@ -75,7 +61,7 @@ type request struct {
 	AdditionalPermissions  any
 	GrantRoot              string
 
-	Questions []question
+	Questions []child.Question
 
 	ServerName string
 	Meta       struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
+	"github.com/reins-dev/reins/services/runtime/harness/child"
 )
 
 // The requests that Reins takes to the engine.
@@ -17,25 +18,25 @@ const (
 	mcpRequest      = "mcpServer/elicitation/request"
 )
 
-func (r *run) onRequest(ctx context.Context, m message) error {
-	if err := r.confirm(ctx); err != nil {
+func (r *run) onRequest(ctx context.Context, m child.Message) error {
+	if err := r.Confirm(ctx); err != nil {
 		return err
 	}
 	var asked request
-	if json.Unmarshal(m.Params, &asked) != nil || asked.ThreadID != r.thread {
+	if json.Unmarshal(m.Params, &asked) != nil || asked.ThreadID != r.Thread {
 		r.refuse(m)
 		return nil //nolint:nilerr // the refusal is the handling
 	}
 	call, itemID, ok := r.describe(m.Method, asked)
 	// Codex files approvals under the provider's call id, so of two with one id it could run the wrong one.
-	twin := r.find(func(s *step) bool { return s.request != nil && s.itemID == itemID })
+	twin := r.Find(func(s *child.Step) bool { return s.Request != nil && s.ItemID == itemID })
 	if !ok || twin != nil {
 		r.refuse(m)
 		return nil
 	}
-	s, err := r.propose(ctx, "", call)
+	s, err := r.Propose(ctx, "", call)
 	if err == nil {
-		s.request, s.itemID = &m, itemID
+		s.Request, s.ItemID = &m, itemID
 	}
 	return err
 }
@@ -50,15 +51,15 @@ func (r *run) describe(method string, asked request) (call harness.Call, itemID 
 		patch, found := r.takeStarted(func(i item) bool { return i.Type == fileChange && i.ID == asked.ItemID })
 		return patchCall(patch, asked.Reason), patch.ID, found && asked.GrantRoot == ""
 	case questionRequest:
-		return questionCall(asked.Questions), asked.ItemID, len(asked.Questions) > 0
+		return child.QuestionCall(asked.Questions), asked.ItemID, len(asked.Questions) > 0
 	case mcpRequest:
 		// The request names no item, and an MCP server can send one like it. Only a call that has
 		// started and has not asked yet can be what it is about.
 		tool, found := r.takeStarted(func(i item) bool {
 			return asked.Meta.Kind == "mcp_tool_call" && i.Type == mcpToolCall && i.Server == asked.ServerName &&
-				i.Tool == asked.Meta.Tool && bytes.Equal(arguments(i.Arguments), arguments(asked.Meta.Params))
+				i.Tool == asked.Meta.Tool && bytes.Equal(child.Arguments(i.Arguments), child.Arguments(asked.Meta.Params))
 		})
-		return mcpCall(tool), tool.ID, found
+		return child.MCPCall(tool.Server, tool.Tool, tool.Arguments), tool.ID, found
 	}
 	return harness.Call{}, "", false
 }
@@ -75,53 +76,52 @@ func (r *run) takeStarted(match func(item) bool) (item, bool) {
 
 // answerDecided answers each waiting request whose step is no longer pending.
 func (r *run) answerDecided(ctx context.Context) error {
-	for _, s := range slices.Clone(r.steps) {
-		if s.request == nil || s.State == harness.StepPending {
+	for _, s := range slices.Clone(r.Steps) {
+		if s.Request == nil || s.State == harness.StepPending {
 			continue
 		}
 		if s.State == harness.StepRefused {
-			r.refuse(*s.request)
+			r.refuse(*s.Request)
 		} else if err := r.permit(ctx, s); err != nil {
 			return err
 		}
-		s.request = nil
+		s.Request = nil
 	}
 	return nil
 }
 
-func (r *run) permit(ctx context.Context, s *step) error {
+func (r *run) permit(ctx context.Context, s *child.Step) error {
 	// An approval that is spent on a process that died during the wait would end as "outcome unknown".
-	if s.parked {
-		if err := r.server.call("thread/loaded/list", object{}, nil); err != nil {
+	if s.Parked {
+		if err := r.Peer.Call("thread/loaded/list", object{}, nil); err != nil {
 			return err
 		}
 	}
-	if err := r.turn.Begin(ctx, s.ID); err != nil {
+	if err := r.Begin(ctx, s); err != nil {
 		return err
 	}
-	s.State = harness.StepBegun
-	switch s.request.Method {
+	switch s.Request.Method {
 	case questionRequest:
-		r.server.respond(s.request.ID, object{"answers": answers(s.Step)})
-		return r.finish(ctx, s, answered(s.Step))
+		r.Peer.Respond(s.Request.ID, object{"answers": answers(s.Step)})
+		return r.Finish(ctx, s, child.Answered(s.Step))
 	case mcpRequest:
-		r.server.respond(s.request.ID, object{"action": "accept", "content": object{}})
+		r.Peer.Respond(s.Request.ID, object{"action": "accept", "content": object{}})
 	default:
 		// Never acceptForSession: Codex would stop asking, and the engine would not see the call.
-		r.server.respond(s.request.ID, object{"decision": "accept"})
+		r.Peer.Respond(s.Request.ID, object{"decision": "accept"})
 	}
 	return nil
 }
 
-func (r *run) refuse(m message) {
+func (r *run) refuse(m child.Message) {
 	switch m.Method {
 	case commandRequest, patchRequest:
-		r.server.respond(m.ID, object{"decision": "decline"})
+		r.Peer.Respond(m.ID, object{"decision": "decline"})
 	case questionRequest:
-		r.server.respond(m.ID, object{"answers": object{}})
+		r.Peer.Respond(m.ID, object{"answers": object{}})
 	case mcpRequest:
-		r.server.respond(m.ID, object{"action": "decline"})
+		r.Peer.Respond(m.ID, object{"action": "decline"})
 	default:
-		r.server.send(message{ID: m.ID, Error: &rpcError{Code: methodNotFound, Message: "Reins does not allow " + m.Method}})
+		r.Peer.Disallow(m)
 	}
 }

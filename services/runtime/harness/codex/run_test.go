@@ -159,7 +159,7 @@ func TestUnexpectedMessages(t *testing.T) {
 	}
 	const command = "item/commandExecution/requestApproval"
 	for name, c := range map[string]struct{ script, want string }{
-		"an unknown request":     {ask("item/permissions/requestApproval", `"threadId":"t"`), `{"id":0,"error":{"code":-32601`},
+		"an unknown request":     {ask("item/permissions/requestApproval", `"threadId":"t"`), `"id":0,"error":{"code":-32601`},
 		"another thread":         {ask(command, `"threadId":"other","kind":"command","command":"ls"`), `"decline"`},
 		"typed input":            {ask(command, `"threadId":"t","kind":"writeStdin","command":"ls"`), `"decline"`},
 		"a patch with no diff":   {ask("item/fileChange/requestApproval", `"threadId":"t","itemId":"i"`), `"decline"`},

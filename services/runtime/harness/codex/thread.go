@@ -5,44 +5,35 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/reins-dev/reins/services/runtime/harness/child"
 )
 
-const houseRules = `You run under Reins, where a person approves your commands, edits and MCP calls. ` +
-	`Commands have no terminal and no input, and every process that you start is stopped when your turn ends, ` +
-	`so wait for what you need. Asking for escalated permissions changes nothing.`
-
-// memory is what a session keeps between runs, through Turn.Save.
-type memory struct {
-	Thread string `json:"thread"`
-	// Turn is the last turn whose prompt the thread holds.
-	Turn string `json:"turn"`
-}
-
-// openThread shakes hands, and starts or resumes the conversation's thread under Reins's policy.
-func (r *run) openThread(ctx context.Context, options Options) error {
+// Open shakes hands, and starts or resumes the conversation's thread under Reins's policy.
+func (r *run) Open(ctx context.Context) error {
 	client := object{"name": "reins", "title": "Reins", "version": "1"}
-	if err := r.server.call("initialize", object{"clientInfo": client, "capabilities": object{"experimentalApi": true}}, nil); err != nil {
+	if err := r.Peer.Call("initialize", object{"clientInfo": client, "capabilities": object{"experimentalApi": true}}, nil); err != nil {
 		return err
 	}
-	r.server.send(message{Method: "initialized"})
-	config, err := r.mcpConfig(options.MCP)
+	r.Peer.Notify("initialized", object{})
+	config, err := r.mcpConfig(r.MCP)
 	if err != nil {
 		return err
 	}
 
 	method, params := "thread/start", object{
-		"cwd":                   options.Sandbox.Layout().Workspace,
+		"cwd":                   r.Cwd,
 		"approvalPolicy":        "untrusted",
 		"approvalsReviewer":     "user",
 		"sandbox":               "danger-full-access",
-		"developerInstructions": houseRules,
+		"developerInstructions": child.HouseRules,
 		"config":                config,
 	}
-	if options.Model != "" {
-		params["model"] = options.Model
+	if r.Model != "" {
+		params["model"] = r.Model
 	}
-	if r.memory.Thread != "" {
-		method, params["threadId"], params["excludeTurns"] = "thread/resume", r.memory.Thread, true
+	if r.Thread != "" {
+		method, params["threadId"], params["excludeTurns"] = "thread/resume", r.Thread, true
 	}
 	var opened struct {
 		Thread            struct{ ID string }
@@ -50,9 +41,9 @@ func (r *run) openThread(ctx context.Context, options Options) error {
 		ApprovalsReviewer string
 		Sandbox           struct{ Type string }
 	}
-	if err := r.server.call(method, params, &opened); err != nil {
-		if refusal, ok := errors.AsType[*rpcError](err); ok && strings.Contains(refusal.Message, "no rollout found") {
-			return errors.Join(errors.New("the conversation's history is gone from Codex; the next turn starts a new one"), r.turn.Save(ctx, ""))
+	if err := r.Peer.Call(method, params, &opened); err != nil {
+		if refusal, ok := errors.AsType[*child.Refusal](err); ok && strings.Contains(refusal.Message, "no rollout found") {
+			return r.Lost(ctx)
 		}
 		return err
 	}
@@ -61,12 +52,12 @@ func (r *run) openThread(ctx context.Context, options Options) error {
 		return fmt.Errorf("the policy that Codex chose (approvals %v by %q, sandbox %q) is not the one that Reins asked for; check /etc/codex",
 			opened.ApprovalPolicy, opened.ApprovalsReviewer, opened.Sandbox.Type)
 	}
-	r.thread = opened.Thread.ID
+	r.Thread = opened.Thread.ID
 	return nil
 }
 
 // mcpConfig goes with the thread, so that the servers' secrets are not in a file that commands can read.
-func (r *run) mcpConfig(servers map[string]MCPServer) (object, error) {
+func (r *run) mcpConfig(servers map[string]child.MCPServer) (object, error) {
 	if len(servers) == 0 {
 		return nil, nil
 	}
@@ -95,7 +86,7 @@ func (r *run) mcpConfig(servers map[string]MCPServer) (object, error) {
 			Hooks []struct{ Key, Source, CurrentHash string }
 		}
 	}
-	if err := r.server.call("hooks/list", object{}, &listed); err != nil {
+	if err := r.Peer.Call("hooks/list", object{}, &listed); err != nil {
 		return nil, err
 	}
 	trusted := object{}

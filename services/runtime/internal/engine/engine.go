@@ -37,6 +37,8 @@ type Config struct {
 	Hidden []string
 	// SleepAfter is how long a parked turn keeps its harness's process.
 	SleepAfter time.Duration
+	// MaxHarnesses bounds the harness processes of this replica.
+	MaxHarnesses int
 	// DrainFor is how long running tools get to finish when the replica stops.
 	DrainFor time.Duration
 	Log      *slog.Logger
@@ -53,6 +55,7 @@ type Engine struct {
 	transcripts *native.Transcripts
 	leases      atomic.Pointer[leases]
 	renewed     chan struct{}
+	seats       seats
 
 	// draining ends when the replica begins to stop, and working when running tools have had their time.
 	draining, working context.Context
@@ -75,6 +78,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{Config: config, tracer: otel.Tracer("reins/runtime"), drivers: map[journal.Key]*driver{}, renewed: make(chan struct{}, 1)}
 	e.plans, _ = lru.New[int64, *plan.Plan](2048)
 	e.transcripts = native.NewTranscripts()
+	e.seats = newSeats(config.MaxHarnesses)
 	e.instances.open = map[instanceKey]*instance{}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	e.working, e.halt = context.WithCancel(context.Background())

@@ -12,7 +12,6 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/harness/codex"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -167,14 +166,7 @@ func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) 
 	if p.Harness.Kind == plan.Native {
 		return native.New(e.withModel(native.Options{Plan: p, Sandbox: box, Instructions: p.Harness.Instructions})), nil
 	}
-	servers := map[string]codex.MCPServer{}
-	for name, server := range p.MCP {
-		servers[name] = codex.MCPServer{Command: server.Command, Args: server.Args, Env: server.Env, URL: server.URL}
-	}
-	return codex.New(codex.Options{
-		Sandbox: box, StateDir: stateDir, Command: p.Harness.Command, Model: p.Harness.Model.Name,
-		Instructions: p.Harness.Instructions, UseLogin: p.Harness.UseLogin, MCP: servers,
-	})
+	return newChild(p, box, stateDir)
 }
 
 // removeInstance ends a stopped agent's processes, and removes the folder that Reins made for it.

@@ -45,6 +45,7 @@ type run struct {
 	// memo goes with the model's next message.
 	memo string
 	raw  rawFrames
+	seat seat
 }
 
 // runTurn runs a turn until it parks, ends or is taken away. After an error it is tried again.
@@ -133,6 +134,12 @@ func (r *run) callHarness(ctx context.Context) (err error) {
 			err = fmt.Errorf("the harness crashed: %v", cause)
 		}
 	}()
+	if r.instance.plan.HasProcess() {
+		if err := r.seats.take(ctx, &r.seat); err != nil {
+			return err
+		}
+		defer r.seats.leave(&r.seat)
+	}
 	return r.instance.harness.Run(ctx, r)
 }
 
@@ -154,11 +161,12 @@ func (r *run) follow(ctx context.Context) {
 		}
 		turn := r.view.Load().session.Turn
 		if draining == nil {
-			r.stopUnlessExecuting()
+			r.stopUnlessExecuting(errDraining)
 		}
 		var asleep <-chan time.Time
+		var wanted <-chan claim
 		if journal.Parked(turn) && !executing(turn) {
-			asleep = time.After(r.SleepAfter)
+			asleep, wanted = time.After(r.SleepAfter), r.seat.claims(&r.seats)
 		}
 		select {
 		case <-ctx.Done():
@@ -166,18 +174,22 @@ func (r *run) follow(ctx context.Context) {
 		case <-draining:
 			draining = nil
 		case <-asleep:
-			r.stop(errAsleep)
+			r.stopUnlessExecuting(errAsleep)
+		case c := <-wanted:
+			r.yield(c)
 		}
 	}
 }
 
 // stopUnlessExecuting waits for an append that is on its way, since that may be the one that begins a tool.
-func (r *run) stopUnlessExecuting() {
+func (r *run) stopUnlessExecuting(cause error) bool {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	if !executing(r.view.Load().session.Turn) {
-		r.stop(errDraining)
+	idle := !executing(r.view.Load().session.Turn)
+	if idle {
+		r.stop(cause)
 	}
+	return idle
 }
 
 func executing(turn *runtimev1.TurnState) bool {

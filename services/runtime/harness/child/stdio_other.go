@@ -1,10 +1,10 @@
 //go:build !linux
 
-package codex
+package child
 
 import "os"
 
-// pipe returns our end and Codex's end of a one-way stream; ours is opened with flag.
+// pipe returns our end and the program's end of a one-way stream; ours is opened with flag.
 func pipe(_ string, flag int) (ours, theirs *os.File, err error) {
 	reader, writer, err := os.Pipe()
 	if flag == os.O_RDONLY {
