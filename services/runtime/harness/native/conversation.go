@@ -53,7 +53,7 @@ func (l *loop) converse(turn harness.Turn, tools toolbox) (*conversation, toolbo
 	for _, tool := range tools {
 		c.head.Tools = append(c.head.Tools, ToolSpec{alias(tool.Name), tool.Description, tool.Schema})
 	}
-	head := exactjson.Encode([]any{l.Provider, c.head.Model, c.head.System, c.head.Tools})
+	head := exactjson.Encode([]any{l.Provider, l.Plan.Harness.Model.BaseURL, c.head.Model, c.head.System, c.head.Tools})
 	hash := sha256.Sum256(head)
 	c.prefix, c.overhead = fmt.Sprintf("%x", hash[:8]), fold.Tokens(string(head))
 	c.head.CacheKey = c.prefix + "-" + turn.Info().Conversation

@@ -62,6 +62,9 @@ func blocksOf(reply *runtimev1.ModelReplied, parts []part) (blocks []fold.Block)
 			size := min(part.Size, len(text)) // The journal cuts very long text.
 			block.Text, text = text[:size], text[size:]
 		case fold.ToolCall:
+			if len(calls) == 0 { // The engine did not record it.
+				continue
+			}
 			block.Tool, block.Text, calls = alias(calls[0].Tool), argumentsOf(calls[0]), calls[1:]
 		}
 		blocks = append(blocks, block)

@@ -6,6 +6,7 @@ package provider
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,14 +43,14 @@ type api interface {
 
 type model struct {
 	api
-	provider, key string
+	provider, url, key string
 }
 
 // New returns the model that a checked plan describes, and the terms of its provider's prompt cache.
 func New(settings plan.Model, key string) (native.Model, fold.Cache) {
 	// A redirect would take the key to a host that the plan does not name.
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	m, freeWrites := model{provider: settings.Provider, key: key}, fold.Cache{Read: 0.1, Write: 1, TTL: 10 * time.Minute}
+	m, freeWrites := model{provider: settings.Provider, url: settings.BaseURL, key: key}, fold.Cache{Read: 0.1, Write: 1, TTL: 10 * time.Minute}
 	switch settings.Provider {
 	case plan.Anthropic:
 		m.api = newMessages(settings, key, client)
@@ -68,7 +69,8 @@ func (m model) Reply(ctx context.Context, request native.Request) (reply native.
 	silence := time.AfterFunc(patience, stop)
 	defer silence.Stop()
 
-	own := states(m.provider + " " + request.Model + "\n")
+	origin := sha256.Sum256([]byte(m.provider + " " + m.url + " " + request.Model))
+	own := states(fmt.Sprintf("%x ", origin[:4]))
 	response, err := m.post(calling, m.body(request, own))
 	if err == nil {
 		defer response.Body.Close()
@@ -124,7 +126,7 @@ func (w watched) Read(p []byte) (int, error) {
 	return w.ReadCloser.Read(p)
 }
 
-// states begins the State of the blocks that one model wrote. No other model can read them.
+// states begins the State of the blocks that one model wrote at one address. No other can read them.
 type states string
 
 // of returns a block's state as the provider sent it, or nil.
