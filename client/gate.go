@@ -66,12 +66,11 @@ func (c *Client) RunApproved(ctx context.Context, id string, tool Tool) error {
 	// Each write has a key of its own. Two programs that claimed with the caller's key would both be told to run.
 	fresh := func(ctx context.Context) context.Context { return WithIdempotencyKey(ctx, rand.Text()) }
 
-	pending, err := c.WaitPending(ctx, id)
+	pending, err := c.WaitDecision(ctx, id)
 	if ctx.Err() != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
 		defer cancel()
-		_, err := Retry(fresh(cleanup), c.Runtime.WithdrawAsk, &runtimev1.WithdrawAskRequest{Id: id})
-		if err != nil && !errors.Is(err, AlreadyResolved) {
+		if err := c.Withdraw(cleanup, id); err != nil {
 			return fmt.Errorf("%w, and %s could not be withdrawn: %w", ctx.Err(), id, err)
 		}
 		return ctx.Err()
@@ -82,6 +81,7 @@ func (c *Client) RunApproved(ctx context.Context, id string, tool Tool) error {
 	if pending.GetResolution().GetDecision() != supervisev1.DecisionKind_DECISION_KIND_APPROVE {
 		return &NotApprovedError{pending}
 	}
+	id = pending.GetId()
 	claim, err := Retry(fresh(ctx), c.Runtime.ClaimAsk, &runtimev1.ClaimAskRequest{Id: id})
 	if err != nil {
 		return err
@@ -98,4 +98,17 @@ func (c *Client) RunApproved(ctx context.Context, id string, tool Tool) error {
 		return errors.Join(failure, fmt.Errorf("%w: %w", ErrNotReported, err))
 	}
 	return failure
+}
+
+// Withdraw takes back an ask, or the edit that has taken its place. One that has ended stays as it ended.
+func (c *Client) Withdraw(ctx context.Context, id string) error {
+	for id != "" {
+		_, err := Retry(WithIdempotencyKey(ctx, rand.Text()), c.Runtime.WithdrawAsk, &runtimev1.WithdrawAskRequest{Id: id})
+		ended, ok := errors.AsType[*Error](err)
+		if !ok || ended.Code != AlreadyResolved {
+			return err
+		}
+		id = ended.Resolution.GetSupersededBy()
+	}
+	return nil
 }

@@ -23,6 +23,17 @@ func (c *Client) WaitPending(ctx context.Context, id string) (*supervisev1.Pendi
 	}
 }
 
+// WaitDecision is WaitPending for whoever asked: when an edit under a quorum takes an action's place, it goes on to
+// wait for that. The action that it returns may therefore have another id, which is the one to claim.
+func (c *Client) WaitDecision(ctx context.Context, id string) (*supervisev1.PendingAction, error) {
+	for {
+		pending, err := c.WaitPending(ctx, id)
+		if id = pending.GetResolution().GetSupersededBy(); id == "" {
+			return pending, err
+		}
+	}
+}
+
 // WaitTurn returns a turn once it is parked or over. It outlasts restarts of the server.
 func (c *Client) WaitTurn(ctx context.Context, agent, session, turnID string) (*runtimev1.Turn, error) {
 	request := &runtimev1.GetTurnRequest{Agent: agent, Session: session, TurnId: turnID, Wait: durationpb.New(longPoll)}

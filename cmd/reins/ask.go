@@ -68,7 +68,10 @@ func (a *asker) ask(turn context.Context, pending *supervisev1.PendingAction) er
 
 	edit := draft{pending: pending}
 	submit := func(decision *supervisev1.Decision) error {
-		_, err := client.Retry(turn, a.Inbox.Decide, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: decision})
+		reply, err := client.Retry(turn, a.Inbox.Decide, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: decision})
+		if err == nil && reply.GetPending().GetResolution() == nil {
+			a.out.Decided(reply.GetPending())
+		}
 		return err
 	}
 	for {

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/reins-dev/reins/client"
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
@@ -66,7 +67,12 @@ It needs a token with the ask scope. Given an admin's, it makes a short-lived on
 	cmd.Flags().StringVar(&ask.Agent, "agent", "", "the name to ask under (default the token's only agent, or \"gate\")")
 	cmd.Flags().StringVar(&ask.Session, "session", "", "the conversation that it belongs to")
 	cmd.Flags().StringVar(&ask.Prompt, "prompt", "", "what the approver is asked")
+	quorum := cmd.Flags().Uint32("quorum", 1, "how many different people must approve")
+	expiresAfter := cmd.Flags().Duration("expires-after", 0, "give up if it is not approved in this time")
 	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
+		if ask.Quorum = quorum; cmd.Flags().Changed("expires-after") {
+			ask.ExpiresAfter = durationpb.New(*expiresAfter)
+		}
 		server, err := target.Find()
 		if err == nil {
 			err = connected(cmd, server, argv, func(ctx context.Context, c *call, argv []string) error { return c.gate(ctx, &ask, argv) })
@@ -129,7 +135,7 @@ func (c *call) gate(ctx context.Context, ask *runtimev1.CreateAskRequest, argv [
 		return exactjson.Encode(map[string]int{"exitCode": status}), ran
 	})
 	if refused, ok := errors.AsType[*client.NotApprovedError](err); ok {
-		c.aside.Resolved(id, refused.Pending, refused.Pending.GetResolution())
+		c.aside.Resolved(refused.Pending.GetId(), refused.Pending, refused.Pending.GetResolution())
 		return &exitError{status: exitNotApproved}
 	}
 	if errors.Is(err, client.ErrNotReported) {

@@ -126,6 +126,6 @@ func (c *call) decide(ctx context.Context, pending *supervisev1.PendingAction, d
 	}
 	return c.show(reply.GetPending(), func() {
 		c.out.Request(pending)
-		c.out.Resolved(pending.GetId(), pending, reply.GetPending().GetResolution())
+		c.out.Decided(reply.GetPending())
 	})
 }

@@ -97,3 +97,9 @@ func WaitOf(request any) time.Duration {
 	}
 	return 0
 }
+
+// The bounds of an approval's rules.
+const (
+	Quorum = 20
+	Timer  = 366 * 24 * time.Hour
+)

@@ -31,6 +31,7 @@ func Audited(h *History) error {
 			}
 		}
 		executionsAreLogged(t, broken)
+		votesAreLogged(t, broken)
 	})
 }
 

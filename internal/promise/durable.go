@@ -1,6 +1,8 @@
 package promise
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
@@ -28,6 +30,8 @@ func Durable(h *History) error {
 				broken("%s of %s was acknowledged, and the inbox lacks it", call.Op, call.PendingID)
 			case call.Op == Claim && begun[call.PendingID] == 0, call.Op == Report && finished[call.PendingID] == 0:
 				broken("the %s of %s was acknowledged and is lost", call.Op, call.PendingID)
+			case call.Op == Decide && call.Resolution == nil && !slices.Contains(voters(action), call.By):
+				broken("the vote of %s on %s was acknowledged and is lost", call.By, call.PendingID)
 			case call.Op == Reset && resets[call.Turn] == 0:
 				broken("the reset of %v was acknowledged and is lost", call.Turn)
 			case t.Turns != nil && call.Status != 0 && (!kept || Over(call.Status) && status != call.Status):

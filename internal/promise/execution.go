@@ -24,6 +24,7 @@ func Gated(h *History) error {
 		for _, action := range t.Inbox {
 			if approved(action) {
 				allowedInputs[digest(permitted(action))] = true
+				keptItsRules(action, broken)
 			}
 		}
 		for input := range t.Ran {

@@ -1,6 +1,7 @@
 package promise
 
 import (
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -29,19 +30,23 @@ func feedMakesInbox(t *Tenant, broken breach) {
 		}
 		cursors[event.GetCursor()] = true
 		created, resolved := event.GetPendingCreated().GetPending(), event.GetPendingResolved()
-		id := created.GetId() + event.GetPendingUpdated().GetPendingId() + resolved.GetPendingId()
+		id := created.GetId() + event.GetPendingUpdated().GetPendingId() + resolved.GetPendingId() +
+			event.GetPendingVoted().GetPendingId() + event.GetPendingReminded().GetPendingId() + event.GetPendingEscalated().GetPendingId()
 		switch action := replayed[id]; {
 		case (created != nil) != (action == nil) || action.GetResolution() != nil:
 			broken("event %s is repeated or out of order: {%v}", event.GetCursor(), event)
 		case created != nil:
 			replayed[id] = proto.CloneOf(created)
+		case event.GetPendingVoted() != nil:
+			action.Votes = event.GetPendingVoted().GetVotes()
 		case resolved != nil:
 			action.Resolution = resolved.GetResolution()
 		}
 	}
 	for _, action := range t.Inbox {
 		got := replayed[action.GetId()]
-		if got == nil || !proto.Equal(got.GetAction(), action.GetAction()) || !proto.Equal(got.GetResolution(), action.GetResolution()) {
+		if got == nil || !proto.Equal(got.GetAction(), action.GetAction()) || !proto.Equal(got.GetResolution(), action.GetResolution()) ||
+			!slices.Equal(voters(got), voters(action)) {
 			broken("the inbox has {%v}, and the feed adds up to {%v}", action, got)
 		}
 	}

@@ -32,6 +32,9 @@ func OneWinner(h *History) error {
 			if len(calls) == 0 {
 				continue
 			}
+			if action.GetQuorum() > 1 || action.GetExpiresAt() != nil {
+				calls = underRules(calls, action)
+			}
 			calls = append(calls, retiring[TurnKey{action.GetAgent(), action.GetSession(), action.GetTurnId()}]...)
 			calls = append(calls, retiring[TurnKey{Agent: action.GetAgent(), Session: action.GetSession()}]...)
 			calls = append(calls, Call{Op: Read, Start: never - 2, End: never - 1, Resolution: action.GetResolution()})
@@ -88,6 +91,8 @@ type race struct {
 
 func wonBy(call Call) race {
 	switch {
+	case call.Op == ruling:
+		return race{verdict: verdictOf(call.Resolution)}
 	case call.Op != Decide:
 		return race{verdict{retired: true}, call.Key}
 	case call.Decision.GetApprove() != nil:

@@ -57,6 +57,8 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 		return request(kind.Parked)
 	case *runtimev1.Event_Resolved:
 		return resolution(kind.Resolved)
+	case *runtimev1.Event_Advanced:
+		return advance(kind.Advanced)
 	case *runtimev1.Event_StepBegun:
 		step := kind.StepBegun
 		return &auditv1.Entry{TurnId: step.GetTurnId(), PendingId: step.GetPendingId(), CallId: step.GetStepId(),
@@ -105,6 +107,8 @@ func request(parked *runtimev1.Parked) *auditv1.Entry {
 	asked := &auditv1.Request{
 		Prompt: pending.GetPrompt(), Tool: pending.GetAction().GetTool(), Input: content(pending.GetAction().GetInputJson()),
 		Schema: content(pending.GetSchemaJson()), Answerers: parked.GetAnswerers(),
+		Quorum: pending.Quorum, ExpiresAt: pending.GetExpiresAt(), Excluded: pending.GetExcluded(),
+		Supersedes: pending.GetSupersedes(), EscalatedTo: pending.GetEscalatedTo(),
 	}
 	if o := pending.GetOrigin(); o != nil {
 		asked.Origin = &supervisev1.PendingOrigin{Source: o.GetSource(), Kind: o.GetKind(), ChannelId: o.GetChannelId(), ThreadId: o.GetThreadId(), User: o.GetUser()}
@@ -121,7 +125,7 @@ func resolution(resolved *runtimev1.Resolved) *auditv1.Entry {
 			Decision: how.GetDecision(), Input: content(how.GetInputJson()), Note: how.GetNote(), ForSession: how.ForSession, Reason: how.GetReason(),
 		}}
 	} else {
-		entry.Kind = &auditv1.Entry_RequestRetired{RequestRetired: &auditv1.Retirement{Reason: how.GetReason()}}
+		entry.Kind = &auditv1.Entry_RequestRetired{RequestRetired: &auditv1.Retirement{Reason: how.GetReason(), SupersededBy: how.GetSupersededBy()}}
 	}
 	return entry
 }

@@ -25,7 +25,7 @@ func (g *gateway) serveOpen(w http.ResponseWriter, r *http.Request) {
 		text = string(exactjson.Encode(map[string]any{
 			"contractVersion": openapi.ContractVersion,
 			"schemaId":        openapi.ContractID,
-			"capabilities":    []string{"asks", "audit", "cancel", "edit", "forSession", "idempotency", "sse", "wait"},
+			"capabilities":    []string{"asks", "audit", "cancel", "edit", "expiry", "forSession", "idempotency", "quorum", "sse", "wait"},
 		})) + "\n"
 	default:
 		g.fail(w, r, noRoute(w, r))

@@ -14,9 +14,9 @@ import (
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
-	"github.com/reins-dev/reins/services/runtime/internal/engine"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
+	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
 // CreateAsk implements RuntimeService.
@@ -29,11 +29,14 @@ func (s *Service) CreateAsk(ctx context.Context, request *runtimev1.CreateAskReq
 	if request.Origin.GetUser().GetAttested() && !caller.Has(auth.Run) {
 		return nil, fault.New(fault.Forbidden, "origin.user.attested: an ask token cannot attest a user; name them in answerers instead")
 	}
-	ofPlan, err := s.planAnswerers(ctx, key)
+	approvals, err := s.planApprovals(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	ask := newAsk(request, caller.GetName(), session.Answerers(ofPlan, request.Answerers, request.Origin))
+	ask, err := newAsk(request, caller.GetName(), approvals)
+	if err != nil {
+		return nil, err
+	}
 	key.Session = cmp.Or(request.Session, ask.Pending.TurnId)
 	reply := &runtimev1.CreateAskResponse{}
 	return reply, s.appendOnce(ctx, key, request, reply, func(tx *journal.Tx) error {
@@ -42,19 +45,19 @@ func (s *Service) CreateAsk(ctx context.Context, request *runtimev1.CreateAskReq
 	})
 }
 
-func (s *Service) planAnswerers(ctx context.Context, key journal.Key) (*supervisev1.Answerers, error) {
+func (s *Service) planApprovals(ctx context.Context, key journal.Key) (plan.Approvals, error) {
 	agent, err := s.journal.Agent(ctx, key)
 	if agent == nil || err != nil {
-		return nil, err
+		return plan.Approvals{}, err
 	}
 	p, err := s.engine.Plan(ctx, agent.Plan)
 	if err != nil {
-		return nil, err
+		return plan.Approvals{}, err
 	}
-	return engine.AnswerersOf(p), nil
+	return p.Approvals, nil
 }
 
-func newAsk(request *runtimev1.CreateAskRequest, asker string, answerers []*supervisev1.Answerers) *runtimev1.Parked {
+func newAsk(request *runtimev1.CreateAskRequest, asker string, approvals plan.Approvals) (*runtimev1.Parked, error) {
 	action := &supervisev1.PendingAction{
 		Id: ids.New("p"), TurnId: ids.New("t"), InputId: ids.New("c"),
 		Prompt: request.Prompt, SchemaJson: request.SchemaJson, Origin: request.Origin, Editable: true,
@@ -62,11 +65,16 @@ func newAsk(request *runtimev1.CreateAskRequest, asker string, answerers []*supe
 	if call := request.Action; call != nil {
 		action.Action = &supervisev1.Action{Tool: call.Tool, InputJson: call.InputJson, CallId: action.InputId}
 	}
+	ask := session.Request(action, asker, approvals, request)
+	if err := session.Answerable(ask); err != nil {
+		return nil, err
+	}
 	parts := []string{"ask", asker, request.Prompt, request.Action.GetTool(), request.Action.GetInputJson()}
-	for _, who := range answerers {
+	for _, who := range ask.Answerers {
 		parts = append(parts, who.User, who.Policy, who.ScopeJson)
 	}
-	return &runtimev1.Parked{Pending: action, Asker: asker, Answerers: answerers, Fingerprint: session.Fingerprint(parts...)}
+	ask.Asker, ask.Fingerprint = asker, session.Fingerprint(parts...)
+	return ask, nil
 }
 
 // onOwnAsk runs a command on the session of an ask that the caller made.

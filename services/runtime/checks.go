@@ -13,7 +13,7 @@ import (
 // checkAsk also compacts the request's JSON in place.
 func checkAsk(request *runtimev1.CreateAskRequest) (err error) {
 	if err := cmp.Or(limits.RequiredText("prompt", request.Prompt, limits.Prompt), limits.OptionalName("session", request.Session),
-		checkOrigin(request.Origin), checkAnswerers(request.Answerers)); err != nil {
+		checkOrigin(request.Origin), checkAnswerers(request.Answerers), checkRules(request)); err != nil {
 		return err
 	}
 	if action := request.Action; action != nil {
@@ -42,6 +42,16 @@ func checkAnswerers(who *supervisev1.Answerers) (err error) {
 	who.ProtoReflect().SetUnknown(nil)
 	who.ScopeJson, err = exactjson.Optional("answerers.scope", who.ScopeJson, limits.Schema)
 	return cmp.Or(err, limits.OptionalName("answerers.user", who.User), limits.OptionalName("answerers.policy", who.Policy))
+}
+
+func checkRules(request *runtimev1.CreateAskRequest) error {
+	if request.Quorum != nil && (*request.Quorum < 1 || *request.Quorum > limits.Quorum) {
+		return fault.Field("quorum", "must be from 1 to %d", limits.Quorum)
+	}
+	if after := request.ExpiresAfter; after != nil && (after.AsDuration() <= 0 || after.AsDuration() > limits.Timer) {
+		return fault.Field("expiresAfter", "must be more than 0s, and %.0fh at most", limits.Timer.Hours())
+	}
+	return nil
 }
 
 func checkOrigin(origin *supervisev1.PendingOrigin) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"time"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -66,7 +67,7 @@ func (s *Service) ReadPending(ctx context.Context, request *runtimev1.ReadPendin
 	if err != nil {
 		return nil, err
 	}
-	parked := &runtimev1.Parked{Pending: pending.Action(), Answerers: pending.Parked.Answerers, Asker: pending.Parked.Asker}
+	parked := &runtimev1.Parked{Pending: pending.Action(), Answerers: pending.Parked.Answerers, Asker: pending.Parked.Asker, Rules: pending.Parked.Rules}
 	if pending.Resolved == nil && parked.Asker == "" {
 		var state *runtimev1.SessionState
 		state, err = s.journal.Session(ctx, pending.Key)
@@ -103,10 +104,14 @@ func (s *Service) Resolve(ctx context.Context, request *runtimev1.ResolveRequest
 		return nil, err
 	}
 	key := journal.Key{Tenant: request.Tenant, Agent: request.Agent, Session: request.Session}
-	_, err = s.journal.AppendOnce(ctx, key, once, func(tx *journal.Tx) error {
-		resolved, err := session.Resolve(tx, request.Id, request.Decision, request.By)
-		reply.Resolution, reply.Queued = resolved.GetResolution(), resolved.GetQueued()
-		return err
-	})
-	return reply, err
+	for {
+		_, err = s.journal.AppendOnce(ctx, key, once, func(tx *journal.Tx) error { return session.Decide(tx, request, reply) })
+		if !errors.Is(err, session.ErrOverdue) {
+			return reply, err
+		}
+		// A refused command records nothing, so the expiry that this decision lost to takes an append of its own.
+		if err := s.engine.FireTimers(ctx, key, request.Id); err != nil {
+			return nil, err
+		}
+	}
 }

@@ -3,7 +3,6 @@ package supervise
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -28,12 +27,12 @@ func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest
 	if err != nil {
 		return nil, err
 	}
-	if err := mayAnswer(caller, parked); err != nil {
+	if err := s.mayAnswer(ctx, caller, parked); err != nil {
 		return nil, err
 	}
 	action := proto.CloneOf(parked.GetPending())
 	if approval := decision.GetApprove(); approval != nil {
-		if err := fits(approval, action); err != nil {
+		if err := fits(approval, parked); err != nil {
 			return nil, err
 		}
 	}
@@ -46,7 +45,8 @@ func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest
 	}
 	wasPending := action.GetResolution() == nil
 	update(action, reply.GetResolution(), reply.GetQueued())
-	if wasPending {
+	action.Votes = reply.GetVotes()
+	if wasPending && action.GetResolution() != nil {
 		s.decisionTime.Record(ctx, action.GetResolution().GetAt().AsTime().Sub(action.GetParkedAt().AsTime()).Seconds())
 	}
 	return &supervisev1.DecideResponse{Pending: action}, nil
@@ -75,32 +75,18 @@ func wellFormed(decision *supervisev1.Decision) (*supervisev1.Decision, error) {
 	return &supervisev1.Decision{Kind: &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{InputJson: input}}}, err
 }
 
-func mayAnswer(caller auth.Principal, parked *runtimev1.Parked) error {
-	if askedBy(caller, parked) && !caller.Has(auth.Admin) {
-		return fault.New(fault.Forbidden, "only an admin may decide an ask of its own")
-	}
-	for _, answerers := range parked.GetAnswerers() {
-		if user := answerers.GetUser(); user != "" {
-			if user != caller.GetName() {
-				return fault.New(fault.Forbidden, "only %q may answer this", user)
-			}
-		} else if group := answerers.GetPolicy(); group == "" || !slices.Contains(caller.GetGroups(), group) {
-			return fault.New(fault.Forbidden, "only a member of the group %q may answer this", group)
-		}
-	}
-	return nil
-}
-
 // fits checks an approval against the request that it answers.
-func fits(approval *supervisev1.Approve, action *supervisev1.PendingAction) error {
-	input := approval.GetInputJson()
+func fits(approval *supervisev1.Approve, parked *runtimev1.Parked) error {
+	action, input := parked.GetPending(), approval.GetInputJson()
 	question := action.GetAction() == nil || action.GetAction().GetTool() == "ask_user"
 	switch {
 	case question && approval.GetForSession():
 		return fault.Field("forSession", "cannot go with a question")
+	case action.GetQuorum() > 1 && approval.GetForSession():
+		return fault.Field("forSession", "cannot go with a quorum: each request needs its own votes")
 	case input != "" && !action.GetEditable():
 		return fault.Field("input", "this action cannot be edited: approve it as it is, or reject it with a note")
-	case action.GetSchemaJson() == "" || input == "" && !question:
+	case action.GetSchemaJson() == "" || input == "" && (!question || parked.GetRules().GetEdit() != nil):
 		return nil
 	}
 	schema, err := exactjson.CompileSchema("schema", action.GetSchemaJson())

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/proto"
+
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
@@ -37,7 +39,7 @@ func (s *Service) find(ctx context.Context, wanted selection) ([]row, error) {
 		for _, status := range wanted.statuses {
 			query, args := wanted.query(agent, status, byID)
 			found, err := sqldb.All(ctx, s.db, func(scan sqldb.Scan) (r row, err error) {
-				err = scan(&r.created.seq, &r.created.chunk, &r.resolved.seq, &r.resolved.chunk, &r.queued, &r.size)
+				err = scan(&r.created.seq, &r.created.chunk, &r.resolved.seq, &r.resolved.chunk, &r.queued, &r.size, &r.advanced)
 				return r, err
 			}, query, args...)
 			if err != nil {
@@ -66,7 +68,7 @@ func (s *Service) fewHavePrefix(ctx context.Context, wanted selection) (bool, er
 
 // query leaves the planner one index, the most selective, by hiding the other columns in expressions.
 func (w selection) query(agent string, status supervisev1.PendingStatus, byID bool) (string, []any) {
-	query := `SELECT seq, chunk, resolved_seq, resolved_chunk, queued, size FROM actions WHERE tenant = $1`
+	query := `SELECT seq, chunk, resolved_seq, resolved_chunk, queued, size, advanced FROM actions WHERE tenant = $1`
 	args := []any{w.tenant, int64(w.limit)}
 	where := func(condition string, value any) {
 		args = append(args, value)
@@ -129,6 +131,9 @@ func (s *Service) load(ctx context.Context, tenant string, rows []row) ([]*super
 			return nil, err
 		}
 		actions[i] = created.event.GetPendingCreated().GetPending()
+		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(r.advanced, actions[i]); err != nil {
+			return nil, err
+		}
 		update(actions[i], resolved.event.GetPendingResolved().GetResolution(), uint32(r.queued))
 	}
 	return actions, nil

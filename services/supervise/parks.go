@@ -18,7 +18,7 @@ import (
 type parkKey struct{ tenant, id string }
 
 // recentParks spares a call to the runtime for what never changes about a request: its content, and who may see
-// and answer it.
+// and answer it. A request with rules is left out, since an escalation changes that.
 type recentParks struct {
 	*lru.Cache[parkKey, *runtimev1.Parked]
 }
@@ -31,7 +31,7 @@ func newRecentParks() recentParks {
 func (r recentParks) note(entry *runtimev1.Entry) {
 	const mostBytes = 8 << 10
 	for _, event := range entry.GetEvents() {
-		if parked := event.GetParked(); parked != nil && proto.Size(parked) <= mostBytes {
+		if parked := event.GetParked(); parked != nil && parked.GetRules() == nil && proto.Size(parked) <= mostBytes {
 			r.Add(parkKey{entry.GetTenant(), parked.GetPending().GetId()}, parked)
 		} else if resolved := event.GetResolved(); resolved != nil {
 			r.Remove(parkKey{entry.GetTenant(), resolved.GetPendingId()})

@@ -26,7 +26,7 @@ func statusAfter(resolution *supervisev1.Resolution) supervisev1.PendingStatus {
 }
 
 func changesInbox(event *runtimev1.Event) bool {
-	return event.GetParked() != nil || event.GetQueueChanged() != nil || event.GetResolved() != nil
+	return event.GetParked() != nil || event.GetQueueChanged() != nil || event.GetResolved() != nil || event.GetAdvanced() != nil
 }
 
 // changesOf gives an entry's feed events, numbered from a seq on. Cursors count these, so a change to what
@@ -48,6 +48,8 @@ func changesOf(changes []change, entry *runtimev1.Entry, head int64) []change {
 					PendingUpdated: &supervisev1.PendingUpdated{PendingId: id, Queued: kind.QueueChanged.GetQueued()},
 				}})
 			}
+		case *runtimev1.Event_Advanced:
+			add(eventOf(kind.Advanced))
 		case *runtimev1.Event_Resolved:
 			add(&supervisev1.InboxEvent{Change: &supervisev1.InboxEvent_PendingResolved{
 				PendingResolved: &supervisev1.PendingResolved{PendingId: kind.Resolved.GetPendingId(), Resolution: kind.Resolved.GetResolution()},
@@ -90,7 +92,7 @@ func project(ctx context.Context, tx sqldb.Tx, tenant string, entries []*runtime
 		}
 	}
 	batch.write(tx, tenant)
-	return nil
+	return indexAdvances(tx, tenant, entries)
 }
 
 // place is where an event lies in the feed.
@@ -100,6 +102,7 @@ type place struct{ seq, chunk int64 }
 type row struct {
 	created, resolved place
 	queued, size      int64
+	advanced          []byte
 }
 
 // edit is all that one batch does to an action, so that its row is written once.

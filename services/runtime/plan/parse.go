@@ -64,7 +64,7 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 		check.unused("any but the native harness on a real provider",
 			"/fold", "/harness/model/maxOutputTokens", "/harness/model/contextWindow", "/harness/model/thinking")
 	}
-	check.answerers(plan.Approvals.Answerers)
+	check.approvals(&plan.Approvals)
 	if check.err != nil {
 		return nil, check.err
 	}
@@ -188,13 +188,5 @@ func (c *checker) script(script []Reply, where jsontext.Pointer) {
 		for _, call := range calls {
 			c.that(call.Tool != "" && call.Input != nil, at, "each call needs a tool and an input")
 		}
-	}
-}
-
-func (c *checker) answerers(who Answerers) {
-	const at = "/approvals/answerers"
-	if c.doc.lines[at] != 0 {
-		c.that((who.User == "") != (who.Policy == ""), at, "needs either user or policy")
-		c.that(who.Policy != "" || who.Scope == nil, at+"/scope", "needs a policy")
 	}
 }

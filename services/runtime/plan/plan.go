@@ -116,18 +116,6 @@ type MCPServer struct {
 	URL       string            `json:"url,omitempty"`
 }
 
-// Approvals says who decides.
-type Approvals struct {
-	Answerers Answerers `json:"answerers,omitzero"`
-}
-
-// Answerers names one principal, or a policy.
-type Answerers struct {
-	User   string          `json:"user,omitempty"`
-	Policy string          `json:"policy,omitempty"`
-	Scope  json.RawMessage `json:"scope,omitempty"`
-}
-
 // Unconfined reports whether the plan turns the sandbox's isolation off.
 func (p *Plan) Unconfined() bool { return p.Sandbox.Isolation == "none" }
 

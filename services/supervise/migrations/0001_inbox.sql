@@ -29,6 +29,8 @@ CREATE TABLE actions (
     chunk          INTEGER NOT NULL,
     resolved_seq   INTEGER NOT NULL,
     resolved_chunk INTEGER NOT NULL,
+    -- The fields of the action that votes and an escalation have changed, if any have.
+    advanced       BLOB,
     PRIMARY KEY (tenant, id)
 ) WITHOUT ROWID;
 CREATE INDEX actions_by_status ON actions (tenant, status, seq);

@@ -60,7 +60,11 @@ func Detail(entry *auditv1.Entry) string {
 		return join(Enum(decision.GetDecision()), span, Enum(decision.GetReason()),
 			safetext.Cut(join(labelled("with", content(decision.GetInput())), labelled("note:", decision.GetNote())), detailWidth))
 	case *auditv1.Entry_RequestRetired:
-		return Enum(kind.RequestRetired.GetReason())
+		return join(Enum(kind.RequestRetired.GetReason()), pair("edit", kind.RequestRetired.GetSupersededBy()))
+	case *auditv1.Entry_RequestVoted:
+		return fmt.Sprintf("vote %d", len(kind.RequestVoted.GetApprovers()))
+	case *auditv1.Entry_RequestEscalated:
+		return "to " + answerers(kind.RequestEscalated.GetAnswerers())
 	case *auditv1.Entry_SandboxNotice:
 		return safetext.Cut(join(kind.SandboxNotice.GetCause(), kind.SandboxNotice.GetSubject()), detailWidth)
 	case *auditv1.Entry_TurnCancelled:

@@ -41,6 +41,9 @@ func Outcome(resolution *supervisev1.Resolution) string {
 	if by := resolution.GetBy(); by != "" {
 		text += " by " + by
 	}
+	if next := resolution.GetSupersededBy(); next != "" {
+		text += ", whose edit is " + next
+	}
 	return text
 }
 
@@ -81,6 +84,7 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	} else if !repeats(pending) {
 		p.Field("prompt", pending.GetPrompt())
 	}
+	p.rules(pending)
 	p.Field("id", pending.GetId())
 }
 
@@ -116,9 +120,8 @@ func (p *Printer) Pending(pending *supervisev1.PendingAction) {
 		}
 		p.Field("message", origin.GetText())
 	}
-	if who := pending.GetAnswerers(); who != nil {
-		p.Field("answerers", join(labelled("user", who.GetUser()), labelled("policy", who.GetPolicy()), who.GetScopeJson()))
-	}
+	p.Field("answerers", answerers(pending.GetAnswerers()))
+	p.Field("escalated to", answerers(pending.GetEscalatedTo()))
 	if queued := pending.GetQueued(); queued > 0 {
 		p.Field("held turns", fmt.Sprint(queued))
 	}
@@ -182,6 +185,12 @@ func (p *Printer) InboxEvent(event *supervisev1.InboxEvent) {
 		p.Line(Alert, "%s  %s  %s asks: %s", at, pending.GetId(), pending.GetAgent(), Summary(pending, 80))
 	case *supervisev1.InboxEvent_PendingUpdated:
 		p.Line(Dim, "%s  %s  held turns: %d", at, change.PendingUpdated.GetPendingId(), change.PendingUpdated.GetQueued())
+	case *supervisev1.InboxEvent_PendingVoted:
+		p.Line(Plain, "%s  %s  votes: %s", at, change.PendingVoted.GetPendingId(), voters(change.PendingVoted.GetVotes()))
+	case *supervisev1.InboxEvent_PendingReminded:
+		p.Line(Alert, "%s  %s  still waits", at, change.PendingReminded.GetPendingId())
+	case *supervisev1.InboxEvent_PendingEscalated:
+		p.Line(Alert, "%s  %s  escalated to %s", at, change.PendingEscalated.GetPendingId(), answerers(change.PendingEscalated.GetEscalatedTo()))
 	case *supervisev1.InboxEvent_PendingResolved:
 		p.Line(Plain, "%s  %s  %s", at, change.PendingResolved.GetPendingId(), Outcome(change.PendingResolved.GetResolution()))
 	}

@@ -189,6 +189,8 @@ type Entry struct {
 	//	*Entry_TokenCreated
 	//	*Entry_TokenRevoked
 	//	*Entry_BackupRestored
+	//	*Entry_RequestVoted
+	//	*Entry_RequestEscalated
 	//	*Entry_SubagentInvoked
 	//	*Entry_AgentHandoff
 	//	*Entry_MemoryRecall
@@ -467,6 +469,24 @@ func (x *Entry) GetBackupRestored() *Restore {
 	return nil
 }
 
+func (x *Entry) GetRequestVoted() *Tally {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_RequestVoted); ok {
+			return x.RequestVoted
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetRequestEscalated() *Escalation {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_RequestEscalated); ok {
+			return x.RequestEscalated
+		}
+	}
+	return nil
+}
+
 func (x *Entry) GetSubagentInvoked() *SubAgentInvoked {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_SubagentInvoked); ok {
@@ -597,6 +617,16 @@ type Entry_BackupRestored struct {
 	BackupRestored *Restore `protobuf:"bytes,26,opt,name=backup_restored,json=backupRestored,proto3,oneof"`
 }
 
+type Entry_RequestVoted struct {
+	// A principal approved a request that needs several approvals.
+	RequestVoted *Tally `protobuf:"bytes,90,opt,name=request_voted,json=requestVoted,proto3,oneof"`
+}
+
+type Entry_RequestEscalated struct {
+	// More people may answer a request.
+	RequestEscalated *Escalation `protobuf:"bytes,91,opt,name=request_escalated,json=requestEscalated,proto3,oneof"`
+}
+
 type Entry_SubagentInvoked struct {
 	// A sub-agent was given a task.
 	SubagentInvoked *SubAgentInvoked `protobuf:"bytes,40,opt,name=subagent_invoked,json=subagentInvoked,proto3,oneof"`
@@ -652,6 +682,10 @@ func (*Entry_TokenCreated) isEntry_Kind() {}
 func (*Entry_TokenRevoked) isEntry_Kind() {}
 
 func (*Entry_BackupRestored) isEntry_Kind() {}
+
+func (*Entry_RequestVoted) isEntry_Kind() {}
+
+func (*Entry_RequestEscalated) isEntry_Kind() {}
 
 func (*Entry_SubagentInvoked) isEntry_Kind() {}
 
@@ -739,7 +773,17 @@ type Request struct {
 	// A decider must satisfy every one of these.
 	Answerers []*v11.Answerers `protobuf:"bytes,5,rep,name=answerers,proto3" json:"answerers,omitempty"`
 	// The inbound event behind the turn, without its text.
-	Origin        *v11.PendingOrigin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin *v11.PendingOrigin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	// How many different principals must approve, when that is more than one.
+	Quorum *uint32 `protobuf:"varint,90,opt,name=quorum,proto3,oneof" json:"quorum,omitempty"`
+	// When it stops waiting.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,91,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The requesters, when they may not approve.
+	Excluded []string `protobuf:"bytes,92,rep,name=excluded,proto3" json:"excluded,omitempty"`
+	// The request that this one is an edit of.
+	Supersedes string `protobuf:"bytes,93,opt,name=supersedes,proto3" json:"supersedes,omitempty"`
+	// Who may answer too, if that request had been escalated.
+	EscalatedTo   *v11.Answerers `protobuf:"bytes,94,opt,name=escalated_to,json=escalatedTo,proto3" json:"escalated_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -816,6 +860,133 @@ func (x *Request) GetOrigin() *v11.PendingOrigin {
 	return nil
 }
 
+func (x *Request) GetQuorum() uint32 {
+	if x != nil && x.Quorum != nil {
+		return *x.Quorum
+	}
+	return 0
+}
+
+func (x *Request) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Request) GetExcluded() []string {
+	if x != nil {
+		return x.Excluded
+	}
+	return nil
+}
+
+func (x *Request) GetSupersedes() string {
+	if x != nil {
+		return x.Supersedes
+	}
+	return ""
+}
+
+func (x *Request) GetEscalatedTo() *v11.Answerers {
+	if x != nil {
+		return x.EscalatedTo
+	}
+	return nil
+}
+
+// A request's approvals so far.
+type Tally struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The principals, in the order of their votes.
+	Approvers     []string `protobuf:"bytes,1,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tally) Reset() {
+	*x = Tally{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tally) ProtoMessage() {}
+
+func (x *Tally) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tally.ProtoReflect.Descriptor instead.
+func (*Tally) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Tally) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+// A widening of who may answer.
+type Escalation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. Who may answer too.
+	Answerers     *v11.Answerers `protobuf:"bytes,1,opt,name=answerers,proto3" json:"answerers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Escalation) Reset() {
+	*x = Escalation{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Escalation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Escalation) ProtoMessage() {}
+
+func (x *Escalation) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Escalation.ProtoReflect.Descriptor instead.
+func (*Escalation) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Escalation) GetAnswerers() *v11.Answerers {
+	if x != nil {
+		return x.Answerers
+	}
+	return nil
+}
+
 // What a person answered.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -835,7 +1006,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[3]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +1018,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[3]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +1031,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{3}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Decision) GetDecision() v11.DecisionKind {
@@ -902,14 +1073,16 @@ func (x *Decision) GetReason() v11.Reason {
 type Retirement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cause.
-	Reason        v11.Reason `protobuf:"varint,1,opt,name=reason,proto3,enum=reins.supervise.v1.Reason" json:"reason,omitempty"`
+	Reason v11.Reason `protobuf:"varint,1,opt,name=reason,proto3,enum=reins.supervise.v1.Reason" json:"reason,omitempty"`
+	// The request that took its place, after an edit under a quorum.
+	SupersededBy  string `protobuf:"bytes,90,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Retirement) Reset() {
 	*x = Retirement{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[4]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1094,7 @@ func (x *Retirement) String() string {
 func (*Retirement) ProtoMessage() {}
 
 func (x *Retirement) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[4]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1107,7 @@ func (x *Retirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retirement.ProtoReflect.Descriptor instead.
 func (*Retirement) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{4}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Retirement) GetReason() v11.Reason {
@@ -942,6 +1115,13 @@ func (x *Retirement) GetReason() v11.Reason {
 		return x.Reason
 	}
 	return v11.Reason(0)
+}
+
+func (x *Retirement) GetSupersededBy() string {
+	if x != nil {
+		return x.SupersededBy
+	}
+	return ""
 }
 
 // What a rule made of a tool call.
@@ -959,7 +1139,7 @@ type Ruling struct {
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[5]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1151,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[5]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1164,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{5}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ruling) GetTool() string {
@@ -1027,7 +1207,7 @@ type Execution struct {
 
 func (x *Execution) Reset() {
 	*x = Execution{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1219,7 @@ func (x *Execution) String() string {
 func (*Execution) ProtoMessage() {}
 
 func (x *Execution) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1232,7 @@ func (x *Execution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Execution.ProtoReflect.Descriptor instead.
 func (*Execution) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{6}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Execution) GetTool() string {
@@ -1101,7 +1281,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1293,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1306,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{7}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Cancellation) GetMessage() string {
@@ -1147,7 +1327,7 @@ type PlanChange struct {
 
 func (x *PlanChange) Reset() {
 	*x = PlanChange{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1339,7 @@ func (x *PlanChange) String() string {
 func (*PlanChange) ProtoMessage() {}
 
 func (x *PlanChange) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1352,7 @@ func (x *PlanChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanChange.ProtoReflect.Descriptor instead.
 func (*PlanChange) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{8}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PlanChange) GetPlan() *Content {
@@ -1193,7 +1373,7 @@ type TokenChange struct {
 
 func (x *TokenChange) Reset() {
 	*x = TokenChange{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1385,7 @@ func (x *TokenChange) String() string {
 func (*TokenChange) ProtoMessage() {}
 
 func (x *TokenChange) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1398,7 @@ func (x *TokenChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenChange.ProtoReflect.Descriptor instead.
 func (*TokenChange) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{9}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TokenChange) GetToken() *v1.Token {
@@ -1247,7 +1427,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1439,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1452,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{10}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Restore) GetTakenAt() *timestamppb.Timestamp {
@@ -1319,7 +1499,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1511,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,14 +1524,14 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{11}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{13}
 }
 
 var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xf0\r\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xf9\x0e\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1383,7 +1563,9 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\ragent_stopped\x18\x17 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fagentStopped\x12B\n" +
 	"\rtoken_created\x18\x18 \x01(\v2\x1b.reins.audit.v1.TokenChangeH\x00R\ftokenCreated\x12B\n" +
 	"\rtoken_revoked\x18\x19 \x01(\v2\x1b.reins.audit.v1.TokenChangeH\x00R\ftokenRevoked\x12B\n" +
-	"\x0fbackup_restored\x18\x1a \x01(\v2\x17.reins.audit.v1.RestoreH\x00R\x0ebackupRestored\x12L\n" +
+	"\x0fbackup_restored\x18\x1a \x01(\v2\x17.reins.audit.v1.RestoreH\x00R\x0ebackupRestored\x12<\n" +
+	"\rrequest_voted\x18Z \x01(\v2\x15.reins.audit.v1.TallyH\x00R\frequestVoted\x12I\n" +
+	"\x11request_escalated\x18[ \x01(\v2\x1a.reins.audit.v1.EscalationH\x00R\x10requestEscalated\x12L\n" +
 	"\x10subagent_invoked\x18( \x01(\v2\x1f.reins.audit.v1.SubAgentInvokedH\x00R\x0fsubagentInvoked\x12C\n" +
 	"\ragent_handoff\x18) \x01(\v2\x1c.reins.audit.v1.AgentHandoffH\x00R\fagentHandoff\x12C\n" +
 	"\rmemory_recall\x18* \x01(\v2\x1c.reins.audit.v1.MemoryRecallH\x00R\fmemoryRecall\x12S\n" +
@@ -1393,14 +1575,28 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x1d\n" +
 	"\n" +
-	"value_json\x18\x03 \x01(\tR\tvalueJson\"\x8d\x02\n" +
+	"value_json\x18\x03 \x01(\tR\tvalueJson\"\xee\x03\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12-\n" +
 	"\x05input\x18\x03 \x01(\v2\x17.reins.audit.v1.ContentR\x05input\x12/\n" +
 	"\x06schema\x18\x04 \x01(\v2\x17.reins.audit.v1.ContentR\x06schema\x12;\n" +
 	"\tanswerers\x18\x05 \x03(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\x129\n" +
-	"\x06origin\x18\x06 \x01(\v2!.reins.supervise.v1.PendingOriginR\x06origin\"\xf5\x01\n" +
+	"\x06origin\x18\x06 \x01(\v2!.reins.supervise.v1.PendingOriginR\x06origin\x12\x1b\n" +
+	"\x06quorum\x18Z \x01(\rH\x00R\x06quorum\x88\x01\x01\x129\n" +
+	"\n" +
+	"expires_at\x18[ \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x1a\n" +
+	"\bexcluded\x18\\ \x03(\tR\bexcluded\x12\x1e\n" +
+	"\n" +
+	"supersedes\x18] \x01(\tR\n" +
+	"supersedes\x12@\n" +
+	"\fescalated_to\x18^ \x01(\v2\x1d.reins.supervise.v1.AnswerersR\vescalatedToB\t\n" +
+	"\a_quorum\"%\n" +
+	"\x05Tally\x12\x1c\n" +
+	"\tapprovers\x18\x01 \x03(\tR\tapprovers\"I\n" +
+	"\n" +
+	"Escalation\x12;\n" +
+	"\tanswerers\x18\x01 \x01(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\"\xf5\x01\n" +
 	"\bDecision\x12<\n" +
 	"\bdecision\x18\x01 \x01(\x0e2 .reins.supervise.v1.DecisionKindR\bdecision\x12-\n" +
 	"\x05input\x18\x02 \x01(\v2\x17.reins.audit.v1.ContentR\x05input\x12\x12\n" +
@@ -1408,10 +1604,11 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\vfor_session\x18\x04 \x01(\bH\x00R\n" +
 	"forSession\x88\x01\x01\x122\n" +
 	"\x06reason\x18\x05 \x01(\x0e2\x1a.reins.supervise.v1.ReasonR\x06reasonB\x0e\n" +
-	"\f_for_session\"@\n" +
+	"\f_for_session\"e\n" +
 	"\n" +
 	"Retirement\x122\n" +
-	"\x06reason\x18\x01 \x01(\x0e2\x1a.reins.supervise.v1.ReasonR\x06reason\"_\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x1a.reins.supervise.v1.ReasonR\x06reason\x12#\n" +
+	"\rsuperseded_by\x18Z \x01(\tR\fsupersededBy\"_\n" +
 	"\x06Ruling\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12-\n" +
 	"\x05input\x18\x02 \x01(\v2\x17.reins.audit.v1.ContentR\x05input\x12\x12\n" +
@@ -1461,79 +1658,86 @@ func file_reins_audit_v1_entry_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_audit_v1_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_reins_audit_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_reins_audit_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(Executor)(0),                 // 0: reins.audit.v1.Executor
 	(Outcome)(0),                  // 1: reins.audit.v1.Outcome
 	(*Entry)(nil),                 // 2: reins.audit.v1.Entry
 	(*Content)(nil),               // 3: reins.audit.v1.Content
 	(*Request)(nil),               // 4: reins.audit.v1.Request
-	(*Decision)(nil),              // 5: reins.audit.v1.Decision
-	(*Retirement)(nil),            // 6: reins.audit.v1.Retirement
-	(*Ruling)(nil),                // 7: reins.audit.v1.Ruling
-	(*Execution)(nil),             // 8: reins.audit.v1.Execution
-	(*Cancellation)(nil),          // 9: reins.audit.v1.Cancellation
-	(*PlanChange)(nil),            // 10: reins.audit.v1.PlanChange
-	(*TokenChange)(nil),           // 11: reins.audit.v1.TokenChange
-	(*Restore)(nil),               // 12: reins.audit.v1.Restore
-	(*Mark)(nil),                  // 13: reins.audit.v1.Mark
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*v1.Notice)(nil),             // 15: reins.runtime.v1.Notice
-	(*v1.Compaction)(nil),         // 16: reins.runtime.v1.Compaction
-	(*SubAgentInvoked)(nil),       // 17: reins.audit.v1.SubAgentInvoked
-	(*AgentHandoff)(nil),          // 18: reins.audit.v1.AgentHandoff
-	(*MemoryRecall)(nil),          // 19: reins.audit.v1.MemoryRecall
-	(*ToolErrorTerminal)(nil),     // 20: reins.audit.v1.ToolErrorTerminal
-	(*v11.Answerers)(nil),         // 21: reins.supervise.v1.Answerers
-	(*v11.PendingOrigin)(nil),     // 22: reins.supervise.v1.PendingOrigin
-	(v11.DecisionKind)(0),         // 23: reins.supervise.v1.DecisionKind
-	(v11.Reason)(0),               // 24: reins.supervise.v1.Reason
-	(*v1.Token)(nil),              // 25: reins.runtime.v1.Token
+	(*Tally)(nil),                 // 5: reins.audit.v1.Tally
+	(*Escalation)(nil),            // 6: reins.audit.v1.Escalation
+	(*Decision)(nil),              // 7: reins.audit.v1.Decision
+	(*Retirement)(nil),            // 8: reins.audit.v1.Retirement
+	(*Ruling)(nil),                // 9: reins.audit.v1.Ruling
+	(*Execution)(nil),             // 10: reins.audit.v1.Execution
+	(*Cancellation)(nil),          // 11: reins.audit.v1.Cancellation
+	(*PlanChange)(nil),            // 12: reins.audit.v1.PlanChange
+	(*TokenChange)(nil),           // 13: reins.audit.v1.TokenChange
+	(*Restore)(nil),               // 14: reins.audit.v1.Restore
+	(*Mark)(nil),                  // 15: reins.audit.v1.Mark
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v1.Notice)(nil),             // 17: reins.runtime.v1.Notice
+	(*v1.Compaction)(nil),         // 18: reins.runtime.v1.Compaction
+	(*SubAgentInvoked)(nil),       // 19: reins.audit.v1.SubAgentInvoked
+	(*AgentHandoff)(nil),          // 20: reins.audit.v1.AgentHandoff
+	(*MemoryRecall)(nil),          // 21: reins.audit.v1.MemoryRecall
+	(*ToolErrorTerminal)(nil),     // 22: reins.audit.v1.ToolErrorTerminal
+	(*v11.Answerers)(nil),         // 23: reins.supervise.v1.Answerers
+	(*v11.PendingOrigin)(nil),     // 24: reins.supervise.v1.PendingOrigin
+	(v11.DecisionKind)(0),         // 25: reins.supervise.v1.DecisionKind
+	(v11.Reason)(0),               // 26: reins.supervise.v1.Reason
+	(*v1.Token)(nil),              // 27: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
-	14, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
+	16, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
 	4,  // 1: reins.audit.v1.Entry.request_created:type_name -> reins.audit.v1.Request
-	5,  // 2: reins.audit.v1.Entry.request_decided:type_name -> reins.audit.v1.Decision
-	6,  // 3: reins.audit.v1.Entry.request_retired:type_name -> reins.audit.v1.Retirement
-	7,  // 4: reins.audit.v1.Entry.call_allowed:type_name -> reins.audit.v1.Ruling
-	7,  // 5: reins.audit.v1.Entry.call_denied:type_name -> reins.audit.v1.Ruling
-	8,  // 6: reins.audit.v1.Entry.execution_begun:type_name -> reins.audit.v1.Execution
-	8,  // 7: reins.audit.v1.Entry.execution_finished:type_name -> reins.audit.v1.Execution
-	15, // 8: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
-	9,  // 9: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
-	13, // 10: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
-	16, // 11: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
-	10, // 12: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
-	13, // 13: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
-	13, // 14: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
-	13, // 15: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
-	11, // 16: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
-	11, // 17: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
-	12, // 18: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
-	17, // 19: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
-	18, // 20: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
-	19, // 21: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
-	20, // 22: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
-	3,  // 23: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
-	3,  // 24: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
-	21, // 25: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
-	22, // 26: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	23, // 27: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
-	3,  // 28: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
-	24, // 29: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
-	24, // 30: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
-	3,  // 31: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
-	0,  // 32: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
-	1,  // 33: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
-	3,  // 34: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 35: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	25, // 36: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	14, // 37: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	7,  // 2: reins.audit.v1.Entry.request_decided:type_name -> reins.audit.v1.Decision
+	8,  // 3: reins.audit.v1.Entry.request_retired:type_name -> reins.audit.v1.Retirement
+	9,  // 4: reins.audit.v1.Entry.call_allowed:type_name -> reins.audit.v1.Ruling
+	9,  // 5: reins.audit.v1.Entry.call_denied:type_name -> reins.audit.v1.Ruling
+	10, // 6: reins.audit.v1.Entry.execution_begun:type_name -> reins.audit.v1.Execution
+	10, // 7: reins.audit.v1.Entry.execution_finished:type_name -> reins.audit.v1.Execution
+	17, // 8: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
+	11, // 9: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
+	15, // 10: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
+	18, // 11: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
+	12, // 12: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
+	15, // 13: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
+	15, // 14: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
+	15, // 15: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
+	13, // 16: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
+	13, // 17: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
+	14, // 18: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
+	5,  // 19: reins.audit.v1.Entry.request_voted:type_name -> reins.audit.v1.Tally
+	6,  // 20: reins.audit.v1.Entry.request_escalated:type_name -> reins.audit.v1.Escalation
+	19, // 21: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
+	20, // 22: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
+	21, // 23: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
+	22, // 24: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
+	3,  // 25: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
+	3,  // 26: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
+	23, // 27: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
+	24, // 28: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
+	16, // 29: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
+	23, // 30: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
+	23, // 31: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
+	25, // 32: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
+	3,  // 33: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
+	26, // 34: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
+	26, // 35: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
+	3,  // 36: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
+	0,  // 37: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
+	1,  // 38: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
+	3,  // 39: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
+	3,  // 40: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	27, // 41: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	16, // 42: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -1561,19 +1765,22 @@ func file_reins_audit_v1_entry_proto_init() {
 		(*Entry_TokenCreated)(nil),
 		(*Entry_TokenRevoked)(nil),
 		(*Entry_BackupRestored)(nil),
+		(*Entry_RequestVoted)(nil),
+		(*Entry_RequestEscalated)(nil),
 		(*Entry_SubagentInvoked)(nil),
 		(*Entry_AgentHandoff)(nil),
 		(*Entry_MemoryRecall)(nil),
 		(*Entry_ToolErrorTerminal)(nil),
 	}
-	file_reins_audit_v1_entry_proto_msgTypes[3].OneofWrappers = []any{}
+	file_reins_audit_v1_entry_proto_msgTypes[2].OneofWrappers = []any{}
+	file_reins_audit_v1_entry_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_audit_v1_entry_proto_rawDesc), len(file_reins_audit_v1_entry_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

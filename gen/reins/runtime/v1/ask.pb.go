@@ -10,6 +10,7 @@ import (
 	v1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -38,7 +39,11 @@ type CreateAskRequest struct {
 	// The inbound event behind the ask.
 	Origin *v1.PendingOrigin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Who may answer. It can only narrow what the agent's plan says.
-	Answerers     *v1.Answerers `protobuf:"bytes,7,opt,name=answerers,proto3" json:"answerers,omitempty"`
+	Answerers *v1.Answerers `protobuf:"bytes,7,opt,name=answerers,proto3" json:"answerers,omitempty"`
+	// How many different principals must approve. It can only raise the plan's quorum.
+	Quorum *uint32 `protobuf:"varint,8,opt,name=quorum,proto3,oneof" json:"quorum,omitempty"`
+	// How long it waits. It can only shorten the plan's time.
+	ExpiresAfter  *durationpb.Duration `protobuf:"bytes,9,opt,name=expires_after,json=expiresAfter,proto3" json:"expires_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +123,20 @@ func (x *CreateAskRequest) GetOrigin() *v1.PendingOrigin {
 func (x *CreateAskRequest) GetAnswerers() *v1.Answerers {
 	if x != nil {
 		return x.Answerers
+	}
+	return nil
+}
+
+func (x *CreateAskRequest) GetQuorum() uint32 {
+	if x != nil && x.Quorum != nil {
+		return *x.Quorum
+	}
+	return 0
+}
+
+func (x *CreateAskRequest) GetExpiresAfter() *durationpb.Duration {
+	if x != nil {
+		return x.ExpiresAfter
 	}
 	return nil
 }
@@ -530,7 +549,7 @@ var File_reins_runtime_v1_ask_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_ask_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/runtime/v1/ask.proto\x12\x10reins.runtime.v1\x1a!reins/supervise/v1/contract.proto\"\xa8\x02\n" +
+	"\x1areins/runtime/v1/ask.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a!reins/supervise/v1/contract.proto\"\x90\x03\n" +
 	"\x10CreateAskRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x18\n" +
@@ -539,7 +558,10 @@ const file_reins_runtime_v1_ask_proto_rawDesc = "" +
 	"\vschema_json\x18\x05 \x01(\tR\n" +
 	"schemaJson\x129\n" +
 	"\x06origin\x18\x06 \x01(\v2!.reins.supervise.v1.PendingOriginR\x06origin\x12;\n" +
-	"\tanswerers\x18\a \x01(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\">\n" +
+	"\tanswerers\x18\a \x01(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\x12\x1b\n" +
+	"\x06quorum\x18\b \x01(\rH\x00R\x06quorum\x88\x01\x01\x12>\n" +
+	"\rexpires_after\x18\t \x01(\v2\x19.google.protobuf.DurationR\fexpiresAfterB\t\n" +
+	"\a_quorum\">\n" +
 	"\tAskAction\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1d\n" +
 	"\n" +
@@ -589,21 +611,23 @@ var file_reins_runtime_v1_ask_proto_goTypes = []any{
 	(*WithdrawAskResponse)(nil), // 8: reins.runtime.v1.WithdrawAskResponse
 	(*v1.PendingOrigin)(nil),    // 9: reins.supervise.v1.PendingOrigin
 	(*v1.Answerers)(nil),        // 10: reins.supervise.v1.Answerers
-	(*v1.PendingAction)(nil),    // 11: reins.supervise.v1.PendingAction
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*v1.PendingAction)(nil),    // 12: reins.supervise.v1.PendingAction
 }
 var file_reins_runtime_v1_ask_proto_depIdxs = []int32{
 	1,  // 0: reins.runtime.v1.CreateAskRequest.action:type_name -> reins.runtime.v1.AskAction
 	9,  // 1: reins.runtime.v1.CreateAskRequest.origin:type_name -> reins.supervise.v1.PendingOrigin
 	10, // 2: reins.runtime.v1.CreateAskRequest.answerers:type_name -> reins.supervise.v1.Answerers
-	11, // 3: reins.runtime.v1.CreateAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
-	11, // 4: reins.runtime.v1.ClaimAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
-	11, // 5: reins.runtime.v1.ReportAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
-	11, // 6: reins.runtime.v1.WithdrawAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	11, // 3: reins.runtime.v1.CreateAskRequest.expires_after:type_name -> google.protobuf.Duration
+	12, // 4: reins.runtime.v1.CreateAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
+	12, // 5: reins.runtime.v1.ClaimAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
+	12, // 6: reins.runtime.v1.ReportAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
+	12, // 7: reins.runtime.v1.WithdrawAskResponse.pending:type_name -> reins.supervise.v1.PendingAction
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_ask_proto_init() }
@@ -611,6 +635,7 @@ func file_reins_runtime_v1_ask_proto_init() {
 	if File_reins_runtime_v1_ask_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_ask_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -361,6 +361,7 @@ type Event struct {
 	//	*Event_TurnEnded
 	//	*Event_SessionReset
 	//	*Event_Restored
+	//	*Event_Advanced
 	//	*Event_Delegated
 	//	*Event_DelegateWaiting
 	//	*Event_Remembered
@@ -617,6 +618,15 @@ func (x *Event) GetRestored() *Restored {
 	return nil
 }
 
+func (x *Event) GetAdvanced() *Advanced {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Advanced); ok {
+			return x.Advanced
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetDelegated() *Delegated {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_Delegated); ok {
@@ -799,6 +809,11 @@ type Event_Restored struct {
 	Restored *Restored `protobuf:"bytes,22,opt,name=restored,proto3,oneof"`
 }
 
+type Event_Advanced struct {
+	// A request got a vote, a reminder or an escalation.
+	Advanced *Advanced `protobuf:"bytes,90,opt,name=advanced,proto3,oneof"`
+}
+
 type Event_Delegated struct {
 	// A step began to wait for a sub-agent.
 	Delegated *Delegated `protobuf:"bytes,40,opt,name=delegated,proto3,oneof"`
@@ -879,6 +894,8 @@ func (*Event_TurnEnded) isEvent_Kind() {}
 func (*Event_SessionReset) isEvent_Kind() {}
 
 func (*Event_Restored) isEvent_Kind() {}
+
+func (*Event_Advanced) isEvent_Kind() {}
 
 func (*Event_Delegated) isEvent_Kind() {}
 
@@ -1698,7 +1715,9 @@ type Parked struct {
 	// The principal that posted it, when it is an ask.
 	Asker string `protobuf:"bytes,3,opt,name=asker,proto3" json:"asker,omitempty"`
 	// The same for identical asks.
-	Fingerprint   []byte `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fingerprint []byte `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Set when it has a quorum, an excluded requester or a timer.
+	Rules         *Rules `protobuf:"bytes,90,opt,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1757,6 +1776,13 @@ func (x *Parked) GetAsker() string {
 func (x *Parked) GetFingerprint() []byte {
 	if x != nil {
 		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *Parked) GetRules() *Rules {
+	if x != nil {
+		return x.Rules
 	}
 	return nil
 }
@@ -2550,7 +2576,7 @@ var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2561,7 +2587,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
 	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
-	"\ropens_session\x18( \x01(\bR\fopensSession\"\x89\x10\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\xc3\x10\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2588,7 +2614,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"turn_ended\x18\x14 \x01(\v2\x1b.reins.runtime.v1.TurnEndedH\x00R\tturnEnded\x12E\n" +
 	"\rsession_reset\x18\x15 \x01(\v2\x1e.reins.runtime.v1.SessionResetH\x00R\fsessionReset\x128\n" +
-	"\brestored\x18\x16 \x01(\v2\x1a.reins.runtime.v1.RestoredH\x00R\brestored\x12;\n" +
+	"\brestored\x18\x16 \x01(\v2\x1a.reins.runtime.v1.RestoredH\x00R\brestored\x128\n" +
+	"\badvanced\x18Z \x01(\v2\x1a.reins.runtime.v1.AdvancedH\x00R\badvanced\x12;\n" +
 	"\tdelegated\x18( \x01(\v2\x1b.reins.runtime.v1.DelegatedH\x00R\tdelegated\x12N\n" +
 	"\x10delegate_waiting\x18) \x01(\v2!.reins.runtime.v1.DelegateWaitingH\x00R\x0fdelegateWaiting\x12>\n" +
 	"\n" +
@@ -2654,12 +2681,13 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\bquestion\x18\a \x01(\bR\bquestion\x12 \n" +
 	"\vfingerprint\x18\b \x01(\fR\vfingerprint\x12\x18\n" +
 	"\ainvalid\x18( \x01(\bR\ainvalid\x12\x14\n" +
-	"\x05basis\x18F \x01(\tR\x05basis\"\xba\x01\n" +
+	"\x05basis\x18F \x01(\tR\x05basis\"\xe9\x01\n" +
 	"\x06Parked\x12;\n" +
 	"\apending\x18\x01 \x01(\v2!.reins.supervise.v1.PendingActionR\apending\x12;\n" +
 	"\tanswerers\x18\x02 \x03(\v2\x1d.reins.supervise.v1.AnswerersR\tanswerers\x12\x14\n" +
 	"\x05asker\x18\x03 \x01(\tR\x05asker\x12 \n" +
-	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\"G\n" +
+	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\x12-\n" +
+	"\x05rules\x18Z \x01(\v2\x17.reins.runtime.v1.RulesR\x05rules\"G\n" +
 	"\fQueueChanged\x12\x1f\n" +
 	"\vpending_ids\x18\x01 \x03(\tR\n" +
 	"pendingIds\x12\x16\n" +
@@ -2784,22 +2812,24 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*Restored)(nil),              // 27: reins.runtime.v1.Restored
 	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 	(*ContextFolded)(nil),         // 29: reins.runtime.v1.ContextFolded
-	(*Delegated)(nil),             // 30: reins.runtime.v1.Delegated
-	(*DelegateWaiting)(nil),       // 31: reins.runtime.v1.DelegateWaiting
-	(*Remembered)(nil),            // 32: reins.runtime.v1.Remembered
-	(*Recalled)(nil),              // 33: reins.runtime.v1.Recalled
-	(*ToolErrorTerminal)(nil),     // 34: reins.runtime.v1.ToolErrorTerminal
-	(*SessionConfigured)(nil),     // 35: reins.runtime.v1.SessionConfigured
-	(*RawFrames)(nil),             // 36: reins.runtime.v1.RawFrames
-	(*Token)(nil),                 // 37: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 38: reins.supervise.v1.PendingOrigin
-	(*Lineage)(nil),               // 39: reins.runtime.v1.Lineage
-	(*v1.PendingAction)(nil),      // 40: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 41: reins.supervise.v1.Answerers
-	(*v1.Resolution)(nil),         // 42: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 43: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 44: reins.runtime.v1.TurnStatus
-	(*Handoff)(nil),               // 45: reins.runtime.v1.Handoff
+	(*Advanced)(nil),              // 30: reins.runtime.v1.Advanced
+	(*Delegated)(nil),             // 31: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 32: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 33: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 34: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 35: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 36: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 37: reins.runtime.v1.RawFrames
+	(*Token)(nil),                 // 38: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 39: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 40: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 41: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 42: reins.supervise.v1.Answerers
+	(*Rules)(nil),                 // 43: reins.runtime.v1.Rules
+	(*v1.Resolution)(nil),         // 44: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 45: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 46: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 47: reins.runtime.v1.Handoff
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	28, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -2827,35 +2857,37 @@ var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	25, // 22: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
 	26, // 23: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
 	27, // 24: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	30, // 25: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
-	31, // 26: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
-	32, // 27: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
-	33, // 28: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
-	34, // 29: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
-	35, // 30: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
-	36, // 31: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
-	37, // 32: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	37, // 33: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	38, // 34: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	39, // 35: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
-	39, // 36: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
-	15, // 37: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 38: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	40, // 39: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	41, // 40: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	42, // 41: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 42: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 43: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 44: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	43, // 45: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	44, // 46: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	45, // 47: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
-	28, // 48: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	30, // 25: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
+	31, // 26: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	32, // 27: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	33, // 28: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	34, // 29: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	35, // 30: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	36, // 31: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	37, // 32: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	38, // 33: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	38, // 34: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	39, // 35: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	40, // 36: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	40, // 37: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	15, // 38: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 39: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	41, // 40: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	42, // 41: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	43, // 42: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
+	44, // 43: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 44: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 45: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 46: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	45, // 47: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	46, // 48: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	47, // 49: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	28, // 50: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -2864,6 +2896,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 		return
 	}
 	file_reins_runtime_v1_context_proto_init()
+	file_reins_runtime_v1_rules_proto_init()
 	file_reins_runtime_v1_team_proto_init()
 	file_reins_runtime_v1_token_proto_init()
 	file_reins_runtime_v1_turn_proto_init()
@@ -2891,6 +2924,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_TurnEnded)(nil),
 		(*Event_SessionReset)(nil),
 		(*Event_Restored)(nil),
+		(*Event_Advanced)(nil),
 		(*Event_Delegated)(nil),
 		(*Event_DelegateWaiting)(nil),
 		(*Event_Remembered)(nil),

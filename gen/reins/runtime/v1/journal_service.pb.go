@@ -616,7 +616,9 @@ type ResolveResponse struct {
 	// How the action ended.
 	Resolution *v1.Resolution `protobuf:"bytes,1,opt,name=resolution,proto3" json:"resolution,omitempty"`
 	// How many turns were held behind it.
-	Queued        uint32 `protobuf:"varint,2,opt,name=queued,proto3" json:"queued,omitempty"`
+	Queued uint32 `protobuf:"varint,2,opt,name=queued,proto3" json:"queued,omitempty"`
+	// The action's votes, if it has a quorum. Short of that quorum there is no resolution.
+	Votes         []*v1.Vote `protobuf:"bytes,3,rep,name=votes,proto3" json:"votes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +667,13 @@ func (x *ResolveResponse) GetQueued() uint32 {
 	return 0
 }
 
+func (x *ResolveResponse) GetVotes() []*v1.Vote {
+	if x != nil {
+		return x.Votes
+	}
+	return nil
+}
+
 var File_reins_runtime_v1_journal_service_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_service_proto_rawDesc = "" +
@@ -701,12 +710,13 @@ const file_reins_runtime_v1_journal_service_proto_rawDesc = "" +
 	"\x02id\x18\x04 \x01(\tR\x02id\x128\n" +
 	"\bdecision\x18\x05 \x01(\v2\x1c.reins.supervise.v1.DecisionR\bdecision\x12\x0e\n" +
 	"\x02by\x18\x06 \x01(\tR\x02by\x12'\n" +
-	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\"i\n" +
+	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\"\x99\x01\n" +
 	"\x0fResolveResponse\x12>\n" +
 	"\n" +
 	"resolution\x18\x01 \x01(\v2\x1e.reins.supervise.v1.ResolutionR\n" +
 	"resolution\x12\x16\n" +
-	"\x06queued\x18\x02 \x01(\rR\x06queued2\x9d\x04\n" +
+	"\x06queued\x18\x02 \x01(\rR\x06queued\x12.\n" +
+	"\x05votes\x18\x03 \x03(\v2\x18.reins.supervise.v1.VoteR\x05votes2\x9d\x04\n" +
 	"\x0eJournalService\x12]\n" +
 	"\fAuthenticate\x12%.reins.runtime.v1.AuthenticateRequest\x1a&.reins.runtime.v1.AuthenticateResponse\x12N\n" +
 	"\aGetHead\x12 .reins.runtime.v1.GetHeadRequest\x1a!.reins.runtime.v1.GetHeadResponse\x12Z\n" +
@@ -748,6 +758,7 @@ var file_reins_runtime_v1_journal_service_proto_goTypes = []any{
 	(*v1.TurnTrace)(nil),         // 16: reins.supervise.v1.TurnTrace
 	(*v1.Decision)(nil),          // 17: reins.supervise.v1.Decision
 	(*v1.Resolution)(nil),        // 18: reins.supervise.v1.Resolution
+	(*v1.Vote)(nil),              // 19: reins.supervise.v1.Vote
 }
 var file_reins_runtime_v1_journal_service_proto_depIdxs = []int32{
 	12, // 0: reins.runtime.v1.AuthenticateResponse.token:type_name -> reins.runtime.v1.Token
@@ -757,23 +768,24 @@ var file_reins_runtime_v1_journal_service_proto_depIdxs = []int32{
 	16, // 4: reins.runtime.v1.ReadTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
 	17, // 5: reins.runtime.v1.ResolveRequest.decision:type_name -> reins.supervise.v1.Decision
 	18, // 6: reins.runtime.v1.ResolveResponse.resolution:type_name -> reins.supervise.v1.Resolution
-	0,  // 7: reins.runtime.v1.JournalService.Authenticate:input_type -> reins.runtime.v1.AuthenticateRequest
-	2,  // 8: reins.runtime.v1.JournalService.GetHead:input_type -> reins.runtime.v1.GetHeadRequest
-	4,  // 9: reins.runtime.v1.JournalService.ReadJournal:input_type -> reins.runtime.v1.ReadJournalRequest
-	6,  // 10: reins.runtime.v1.JournalService.ReadPending:input_type -> reins.runtime.v1.ReadPendingRequest
-	8,  // 11: reins.runtime.v1.JournalService.ReadTrace:input_type -> reins.runtime.v1.ReadTraceRequest
-	10, // 12: reins.runtime.v1.JournalService.Resolve:input_type -> reins.runtime.v1.ResolveRequest
-	1,  // 13: reins.runtime.v1.JournalService.Authenticate:output_type -> reins.runtime.v1.AuthenticateResponse
-	3,  // 14: reins.runtime.v1.JournalService.GetHead:output_type -> reins.runtime.v1.GetHeadResponse
-	5,  // 15: reins.runtime.v1.JournalService.ReadJournal:output_type -> reins.runtime.v1.ReadJournalResponse
-	7,  // 16: reins.runtime.v1.JournalService.ReadPending:output_type -> reins.runtime.v1.ReadPendingResponse
-	9,  // 17: reins.runtime.v1.JournalService.ReadTrace:output_type -> reins.runtime.v1.ReadTraceResponse
-	11, // 18: reins.runtime.v1.JournalService.Resolve:output_type -> reins.runtime.v1.ResolveResponse
-	13, // [13:19] is the sub-list for method output_type
-	7,  // [7:13] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	19, // 7: reins.runtime.v1.ResolveResponse.votes:type_name -> reins.supervise.v1.Vote
+	0,  // 8: reins.runtime.v1.JournalService.Authenticate:input_type -> reins.runtime.v1.AuthenticateRequest
+	2,  // 9: reins.runtime.v1.JournalService.GetHead:input_type -> reins.runtime.v1.GetHeadRequest
+	4,  // 10: reins.runtime.v1.JournalService.ReadJournal:input_type -> reins.runtime.v1.ReadJournalRequest
+	6,  // 11: reins.runtime.v1.JournalService.ReadPending:input_type -> reins.runtime.v1.ReadPendingRequest
+	8,  // 12: reins.runtime.v1.JournalService.ReadTrace:input_type -> reins.runtime.v1.ReadTraceRequest
+	10, // 13: reins.runtime.v1.JournalService.Resolve:input_type -> reins.runtime.v1.ResolveRequest
+	1,  // 14: reins.runtime.v1.JournalService.Authenticate:output_type -> reins.runtime.v1.AuthenticateResponse
+	3,  // 15: reins.runtime.v1.JournalService.GetHead:output_type -> reins.runtime.v1.GetHeadResponse
+	5,  // 16: reins.runtime.v1.JournalService.ReadJournal:output_type -> reins.runtime.v1.ReadJournalResponse
+	7,  // 17: reins.runtime.v1.JournalService.ReadPending:output_type -> reins.runtime.v1.ReadPendingResponse
+	9,  // 18: reins.runtime.v1.JournalService.ReadTrace:output_type -> reins.runtime.v1.ReadTraceResponse
+	11, // 19: reins.runtime.v1.JournalService.Resolve:output_type -> reins.runtime.v1.ResolveResponse
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_service_proto_init() }

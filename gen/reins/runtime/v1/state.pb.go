@@ -569,6 +569,8 @@ type StepState struct {
 	InputSha256 []byte `protobuf:"bytes,11,opt,name=input_sha256,json=inputSha256,proto3" json:"input_sha256,omitempty"`
 	// Who runs it, once it is begun.
 	Executor Executor `protobuf:"varint,12,opt,name=executor,proto3,enum=reins.runtime.v1.Executor" json:"executor,omitempty"`
+	// Whether its request has Rules, which a decision must then look up.
+	Ruled bool `protobuf:"varint,90,opt,name=ruled,proto3" json:"ruled,omitempty"`
 	// The session of the sub-agent that it waits for.
 	ChildSession string `protobuf:"bytes,40,opt,name=child_session,json=childSession,proto3" json:"child_session,omitempty"`
 	// The actions that the sub-agent waits on.
@@ -693,6 +695,13 @@ func (x *StepState) GetExecutor() Executor {
 	return Executor_EXECUTOR_UNSPECIFIED
 }
 
+func (x *StepState) GetRuled() bool {
+	if x != nil {
+		return x.Ruled
+	}
+	return false
+}
+
 func (x *StepState) GetChildSession() string {
 	if x != nil {
 		return x.ChildSession
@@ -764,7 +773,7 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"last_write\x18\r \x01(\x06R\tlastWrite\x123\n" +
 	"\alineage\x18( \x01(\v2\x19.reins.runtime.v1.LineageR\alineage\x12\x1a\n" +
-	"\bsettings\x18) \x01(\x03R\bsettings\"\xec\x03\n" +
+	"\bsettings\x18) \x01(\x03R\bsettings\"\x82\x04\n" +
 	"\tStepState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12-\n" +
@@ -779,7 +788,8 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\arefusal\x18\n" +
 	" \x01(\tR\arefusal\x12!\n" +
 	"\finput_sha256\x18\v \x01(\fR\vinputSha256\x126\n" +
-	"\bexecutor\x18\f \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\x12#\n" +
+	"\bexecutor\x18\f \x01(\x0e2\x1a.reins.runtime.v1.ExecutorR\bexecutor\x12\x14\n" +
+	"\x05ruled\x18Z \x01(\bR\x05ruled\x12#\n" +
 	"\rchild_session\x18( \x01(\tR\fchildSession\x12*\n" +
 	"\x11child_pending_ids\x18) \x03(\tR\x0fchildPendingIds\x12\x18\n" +
 	"\ainvalid\x18* \x01(\bR\ainvalid*\x7f\n" +

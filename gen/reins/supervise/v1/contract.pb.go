@@ -202,8 +202,10 @@ const (
 	Reason_REASON_CANCELLED Reason = 2
 	// The program that asked took it back.
 	Reason_REASON_WITHDRAWN Reason = 3
-	// Its turn ended without it, or it came back from a backup and may have run since.
+	// An edit took its place, its turn ended without it, or it came back from a backup and may have run since.
 	Reason_REASON_SUPERSEDED Reason = 4
+	// Its deadline passed.
+	Reason_REASON_EXPIRED Reason = 5
 )
 
 // Enum value maps for Reason.
@@ -214,6 +216,7 @@ var (
 		2: "REASON_CANCELLED",
 		3: "REASON_WITHDRAWN",
 		4: "REASON_SUPERSEDED",
+		5: "REASON_EXPIRED",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED": 0,
@@ -221,6 +224,7 @@ var (
 		"REASON_CANCELLED":   2,
 		"REASON_WITHDRAWN":   3,
 		"REASON_SUPERSEDED":  4,
+		"REASON_EXPIRED":     5,
 	}
 )
 
@@ -343,6 +347,18 @@ type PendingAction struct {
 	Resolution *Resolution `protobuf:"bytes,14,opt,name=resolution,proto3" json:"resolution,omitempty"`
 	// Whether an approval may carry an input: an edit of the action, or an answer.
 	Editable bool `protobuf:"varint,15,opt,name=editable,proto3" json:"editable,omitempty"`
+	// When it stops waiting. A decision from then on loses.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// How many different principals must approve, when that is more than one.
+	Quorum *uint32 `protobuf:"varint,17,opt,name=quorum,proto3,oneof" json:"quorum,omitempty"`
+	// The approvals so far, oldest first, when there is a quorum.
+	Votes []*Vote `protobuf:"bytes,18,rep,name=votes,proto3" json:"votes,omitempty"`
+	// The requesters, when they may not approve.
+	Excluded []string `protobuf:"bytes,19,rep,name=excluded,proto3" json:"excluded,omitempty"`
+	// Who may answer too, once it has been escalated.
+	EscalatedTo *Answerers `protobuf:"bytes,20,opt,name=escalated_to,json=escalatedTo,proto3" json:"escalated_to,omitempty"`
+	// The action that this one is an edit of.
+	Supersedes string `protobuf:"bytes,21,opt,name=supersedes,proto3" json:"supersedes,omitempty"`
 	// The call that waits for this action's turn, when that is a sub-agent's.
 	Parent        *Parent `protobuf:"bytes,40,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -491,9 +507,106 @@ func (x *PendingAction) GetEditable() bool {
 	return false
 }
 
+func (x *PendingAction) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *PendingAction) GetQuorum() uint32 {
+	if x != nil && x.Quorum != nil {
+		return *x.Quorum
+	}
+	return 0
+}
+
+func (x *PendingAction) GetVotes() []*Vote {
+	if x != nil {
+		return x.Votes
+	}
+	return nil
+}
+
+func (x *PendingAction) GetExcluded() []string {
+	if x != nil {
+		return x.Excluded
+	}
+	return nil
+}
+
+func (x *PendingAction) GetEscalatedTo() *Answerers {
+	if x != nil {
+		return x.EscalatedTo
+	}
+	return nil
+}
+
+func (x *PendingAction) GetSupersedes() string {
+	if x != nil {
+		return x.Supersedes
+	}
+	return ""
+}
+
 func (x *PendingAction) GetParent() *Parent {
 	if x != nil {
 		return x.Parent
+	}
+	return nil
+}
+
+// One principal's approval of an action that needs several. It permits nothing by itself.
+type Vote struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The principal.
+	By string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	// Required. When it was given.
+	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Vote) Reset() {
+	*x = Vote{}
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Vote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Vote) ProtoMessage() {}
+
+func (x *Vote) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Vote.ProtoReflect.Descriptor instead.
+func (*Vote) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Vote) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Vote) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
 	}
 	return nil
 }
@@ -515,7 +628,7 @@ type Parent struct {
 
 func (x *Parent) Reset() {
 	*x = Parent{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +640,7 @@ func (x *Parent) String() string {
 func (*Parent) ProtoMessage() {}
 
 func (x *Parent) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[1]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +653,7 @@ func (x *Parent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parent.ProtoReflect.Descriptor instead.
 func (*Parent) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{1}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Parent) GetSession() string {
@@ -586,7 +699,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +711,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[2]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +724,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{2}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Action) GetTool() string {
@@ -640,7 +753,7 @@ type Answerers struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// That exact principal, with no override for admins.
 	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	// The members of the group of that name.
+	// Those whom the policy of that name allows, or failing that the members of the group.
 	Policy string `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
 	// What the policy is asked about.
 	ScopeJson     string `protobuf:"bytes,3,opt,name=scope_json,json=scopeJson,proto3" json:"scope_json,omitempty"`
@@ -650,7 +763,7 @@ type Answerers struct {
 
 func (x *Answerers) Reset() {
 	*x = Answerers{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +775,7 @@ func (x *Answerers) String() string {
 func (*Answerers) ProtoMessage() {}
 
 func (x *Answerers) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[3]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +788,7 @@ func (x *Answerers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answerers.ProtoReflect.Descriptor instead.
 func (*Answerers) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{3}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Answerers) GetUser() string {
@@ -720,7 +833,7 @@ type PendingOrigin struct {
 
 func (x *PendingOrigin) Reset() {
 	*x = PendingOrigin{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +845,7 @@ func (x *PendingOrigin) String() string {
 func (*PendingOrigin) ProtoMessage() {}
 
 func (x *PendingOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[4]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +858,7 @@ func (x *PendingOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingOrigin.ProtoReflect.Descriptor instead.
 func (*PendingOrigin) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{4}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PendingOrigin) GetSource() string {
@@ -805,7 +918,7 @@ type OriginUser struct {
 
 func (x *OriginUser) Reset() {
 	*x = OriginUser{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +930,7 @@ func (x *OriginUser) String() string {
 func (*OriginUser) ProtoMessage() {}
 
 func (x *OriginUser) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[5]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +943,7 @@ func (x *OriginUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OriginUser.ProtoReflect.Descriptor instead.
 func (*OriginUser) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{5}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OriginUser) GetId() string {
@@ -872,14 +985,18 @@ type Resolution struct {
 	// Why no person decided.
 	Reason Reason `protobuf:"varint,7,opt,name=reason,proto3,enum=reins.supervise.v1.Reason" json:"reason,omitempty"`
 	// Whether the approval covers the same request for the rest of the session.
-	ForSession    *bool `protobuf:"varint,8,opt,name=for_session,json=forSession,proto3,oneof" json:"for_session,omitempty"`
+	ForSession *bool `protobuf:"varint,8,opt,name=for_session,json=forSession,proto3,oneof" json:"for_session,omitempty"`
+	// The action that took this one's place, after an edit under a quorum.
+	SupersededBy string `protobuf:"bytes,9,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
+	// Who wrote the input, when a quorum approved it.
+	EditedBy      string `protobuf:"bytes,10,opt,name=edited_by,json=editedBy,proto3" json:"edited_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Resolution) Reset() {
 	*x = Resolution{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1008,7 @@ func (x *Resolution) String() string {
 func (*Resolution) ProtoMessage() {}
 
 func (x *Resolution) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[6]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1021,7 @@ func (x *Resolution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
 func (*Resolution) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{6}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Resolution) GetOutcome() Outcome {
@@ -963,6 +1080,20 @@ func (x *Resolution) GetForSession() bool {
 	return false
 }
 
+func (x *Resolution) GetSupersededBy() string {
+	if x != nil {
+		return x.SupersededBy
+	}
+	return ""
+}
+
+func (x *Resolution) GetEditedBy() string {
+	if x != nil {
+		return x.EditedBy
+	}
+	return ""
+}
+
 // A person's answer to a pending action.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -979,7 +1110,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1122,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[7]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1135,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{7}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Decision) GetKind() isDecision_Kind {
@@ -1063,7 +1194,7 @@ type Approve struct {
 
 func (x *Approve) Reset() {
 	*x = Approve{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1206,7 @@ func (x *Approve) String() string {
 func (*Approve) ProtoMessage() {}
 
 func (x *Approve) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[8]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1219,7 @@ func (x *Approve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approve.ProtoReflect.Descriptor instead.
 func (*Approve) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{8}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Approve) GetInputJson() string {
@@ -1118,7 +1249,7 @@ type Reject struct {
 
 func (x *Reject) Reset() {
 	*x = Reject{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1261,7 @@ func (x *Reject) String() string {
 func (*Reject) ProtoMessage() {}
 
 func (x *Reject) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[9]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1274,7 @@ func (x *Reject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reject.ProtoReflect.Descriptor instead.
 func (*Reject) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{9}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reject) GetNote() string {
@@ -1183,7 +1314,7 @@ type TurnTrace struct {
 
 func (x *TurnTrace) Reset() {
 	*x = TurnTrace{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1326,7 @@ func (x *TurnTrace) String() string {
 func (*TurnTrace) ProtoMessage() {}
 
 func (x *TurnTrace) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[10]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1339,7 @@ func (x *TurnTrace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnTrace.ProtoReflect.Descriptor instead.
 func (*TurnTrace) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{10}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TurnTrace) GetAgent() string {
@@ -1279,7 +1410,7 @@ type TraceStep struct {
 
 func (x *TraceStep) Reset() {
 	*x = TraceStep{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1422,7 @@ func (x *TraceStep) String() string {
 func (*TraceStep) ProtoMessage() {}
 
 func (x *TraceStep) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[11]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1435,7 @@ func (x *TraceStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceStep.ProtoReflect.Descriptor instead.
 func (*TraceStep) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{11}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TraceStep) GetCallId() string {
@@ -1356,6 +1487,9 @@ type InboxEvent struct {
 	//	*InboxEvent_PendingCreated
 	//	*InboxEvent_PendingUpdated
 	//	*InboxEvent_PendingResolved
+	//	*InboxEvent_PendingVoted
+	//	*InboxEvent_PendingReminded
+	//	*InboxEvent_PendingEscalated
 	Change        isInboxEvent_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1363,7 +1497,7 @@ type InboxEvent struct {
 
 func (x *InboxEvent) Reset() {
 	*x = InboxEvent{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1509,7 @@ func (x *InboxEvent) String() string {
 func (*InboxEvent) ProtoMessage() {}
 
 func (x *InboxEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[12]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1522,7 @@ func (x *InboxEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InboxEvent.ProtoReflect.Descriptor instead.
 func (*InboxEvent) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{12}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InboxEvent) GetCursor() string {
@@ -1439,6 +1573,33 @@ func (x *InboxEvent) GetPendingResolved() *PendingResolved {
 	return nil
 }
 
+func (x *InboxEvent) GetPendingVoted() *PendingVoted {
+	if x != nil {
+		if x, ok := x.Change.(*InboxEvent_PendingVoted); ok {
+			return x.PendingVoted
+		}
+	}
+	return nil
+}
+
+func (x *InboxEvent) GetPendingReminded() *PendingReminded {
+	if x != nil {
+		if x, ok := x.Change.(*InboxEvent_PendingReminded); ok {
+			return x.PendingReminded
+		}
+	}
+	return nil
+}
+
+func (x *InboxEvent) GetPendingEscalated() *PendingEscalated {
+	if x != nil {
+		if x, ok := x.Change.(*InboxEvent_PendingEscalated); ok {
+			return x.PendingEscalated
+		}
+	}
+	return nil
+}
+
 type isInboxEvent_Change interface {
 	isInboxEvent_Change()
 }
@@ -1458,11 +1619,32 @@ type InboxEvent_PendingResolved struct {
 	PendingResolved *PendingResolved `protobuf:"bytes,5,opt,name=pending_resolved,json=pendingResolved,proto3,oneof"`
 }
 
+type InboxEvent_PendingVoted struct {
+	// An action that needs several approvals got one.
+	PendingVoted *PendingVoted `protobuf:"bytes,6,opt,name=pending_voted,json=pendingVoted,proto3,oneof"`
+}
+
+type InboxEvent_PendingReminded struct {
+	// An action still waits.
+	PendingReminded *PendingReminded `protobuf:"bytes,7,opt,name=pending_reminded,json=pendingReminded,proto3,oneof"`
+}
+
+type InboxEvent_PendingEscalated struct {
+	// More people may answer an action.
+	PendingEscalated *PendingEscalated `protobuf:"bytes,8,opt,name=pending_escalated,json=pendingEscalated,proto3,oneof"`
+}
+
 func (*InboxEvent_PendingCreated) isInboxEvent_Change() {}
 
 func (*InboxEvent_PendingUpdated) isInboxEvent_Change() {}
 
 func (*InboxEvent_PendingResolved) isInboxEvent_Change() {}
+
+func (*InboxEvent_PendingVoted) isInboxEvent_Change() {}
+
+func (*InboxEvent_PendingReminded) isInboxEvent_Change() {}
+
+func (*InboxEvent_PendingEscalated) isInboxEvent_Change() {}
 
 // A new pending action.
 type PendingCreated struct {
@@ -1475,7 +1657,7 @@ type PendingCreated struct {
 
 func (x *PendingCreated) Reset() {
 	*x = PendingCreated{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1669,7 @@ func (x *PendingCreated) String() string {
 func (*PendingCreated) ProtoMessage() {}
 
 func (x *PendingCreated) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[13]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1682,7 @@ func (x *PendingCreated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingCreated.ProtoReflect.Descriptor instead.
 func (*PendingCreated) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{13}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PendingCreated) GetPending() *PendingAction {
@@ -1523,7 +1705,7 @@ type PendingUpdated struct {
 
 func (x *PendingUpdated) Reset() {
 	*x = PendingUpdated{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1717,7 @@ func (x *PendingUpdated) String() string {
 func (*PendingUpdated) ProtoMessage() {}
 
 func (x *PendingUpdated) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[14]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1730,7 @@ func (x *PendingUpdated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingUpdated.ProtoReflect.Descriptor instead.
 func (*PendingUpdated) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{14}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PendingUpdated) GetPendingId() string {
@@ -1578,7 +1760,7 @@ type PendingResolved struct {
 
 func (x *PendingResolved) Reset() {
 	*x = PendingResolved{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1772,7 @@ func (x *PendingResolved) String() string {
 func (*PendingResolved) ProtoMessage() {}
 
 func (x *PendingResolved) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[15]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1785,7 @@ func (x *PendingResolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingResolved.ProtoReflect.Descriptor instead.
 func (*PendingResolved) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{15}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PendingResolved) GetPendingId() string {
@@ -1616,6 +1798,162 @@ func (x *PendingResolved) GetPendingId() string {
 func (x *PendingResolved) GetResolution() *Resolution {
 	if x != nil {
 		return x.Resolution
+	}
+	return nil
+}
+
+// One more approval towards a quorum.
+type PendingVoted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The action.
+	PendingId string `protobuf:"bytes,1,opt,name=pending_id,json=pendingId,proto3" json:"pending_id,omitempty"`
+	// Required. All its votes. The new one is last.
+	Votes         []*Vote `protobuf:"bytes,2,rep,name=votes,proto3" json:"votes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingVoted) Reset() {
+	*x = PendingVoted{}
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingVoted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingVoted) ProtoMessage() {}
+
+func (x *PendingVoted) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingVoted.ProtoReflect.Descriptor instead.
+func (*PendingVoted) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PendingVoted) GetPendingId() string {
+	if x != nil {
+		return x.PendingId
+	}
+	return ""
+}
+
+func (x *PendingVoted) GetVotes() []*Vote {
+	if x != nil {
+		return x.Votes
+	}
+	return nil
+}
+
+// A reminder.
+type PendingReminded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The action that still waits.
+	PendingId     string `protobuf:"bytes,1,opt,name=pending_id,json=pendingId,proto3" json:"pending_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingReminded) Reset() {
+	*x = PendingReminded{}
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingReminded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingReminded) ProtoMessage() {}
+
+func (x *PendingReminded) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingReminded.ProtoReflect.Descriptor instead.
+func (*PendingReminded) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *PendingReminded) GetPendingId() string {
+	if x != nil {
+		return x.PendingId
+	}
+	return ""
+}
+
+// An escalation.
+type PendingEscalated struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The action.
+	PendingId string `protobuf:"bytes,1,opt,name=pending_id,json=pendingId,proto3" json:"pending_id,omitempty"`
+	// Required. Who may answer too, from now on.
+	EscalatedTo   *Answerers `protobuf:"bytes,2,opt,name=escalated_to,json=escalatedTo,proto3" json:"escalated_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingEscalated) Reset() {
+	*x = PendingEscalated{}
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingEscalated) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingEscalated) ProtoMessage() {}
+
+func (x *PendingEscalated) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingEscalated.ProtoReflect.Descriptor instead.
+func (*PendingEscalated) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *PendingEscalated) GetPendingId() string {
+	if x != nil {
+		return x.PendingId
+	}
+	return ""
+}
+
+func (x *PendingEscalated) GetEscalatedTo() *Answerers {
+	if x != nil {
+		return x.EscalatedTo
 	}
 	return nil
 }
@@ -1635,7 +1973,7 @@ type SuperviseError struct {
 
 func (x *SuperviseError) Reset() {
 	*x = SuperviseError{}
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[16]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1985,7 @@ func (x *SuperviseError) String() string {
 func (*SuperviseError) ProtoMessage() {}
 
 func (x *SuperviseError) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_supervise_v1_contract_proto_msgTypes[16]
+	mi := &file_reins_supervise_v1_contract_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1660,7 +1998,7 @@ func (x *SuperviseError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuperviseError.ProtoReflect.Descriptor instead.
 func (*SuperviseError) Descriptor() ([]byte, []int) {
-	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{16}
+	return file_reins_supervise_v1_contract_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SuperviseError) GetError() string {
@@ -1688,7 +2026,7 @@ var File_reins_supervise_v1_contract_proto protoreflect.FileDescriptor
 
 const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\n" +
-	"!reins/supervise/v1/contract.proto\x12\x12reins.supervise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x05\n" +
+	"!reins/supervise/v1/contract.proto\x12\x12reins.supervise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\a\n" +
 	"\rPendingAction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x18\n" +
@@ -1709,8 +2047,21 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\n" +
 	"resolution\x18\x0e \x01(\v2\x1e.reins.supervise.v1.ResolutionR\n" +
 	"resolution\x12\x1a\n" +
-	"\beditable\x18\x0f \x01(\bR\beditable\x122\n" +
-	"\x06parent\x18( \x01(\v2\x1a.reins.supervise.v1.ParentR\x06parent\"p\n" +
+	"\beditable\x18\x0f \x01(\bR\beditable\x129\n" +
+	"\n" +
+	"expires_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x1b\n" +
+	"\x06quorum\x18\x11 \x01(\rH\x00R\x06quorum\x88\x01\x01\x12.\n" +
+	"\x05votes\x18\x12 \x03(\v2\x18.reins.supervise.v1.VoteR\x05votes\x12\x1a\n" +
+	"\bexcluded\x18\x13 \x03(\tR\bexcluded\x12@\n" +
+	"\fescalated_to\x18\x14 \x01(\v2\x1d.reins.supervise.v1.AnswerersR\vescalatedTo\x12\x1e\n" +
+	"\n" +
+	"supersedes\x18\x15 \x01(\tR\n" +
+	"supersedes\x122\n" +
+	"\x06parent\x18( \x01(\v2\x1a.reins.supervise.v1.ParentR\x06parentB\t\n" +
+	"\a_quorum\"B\n" +
+	"\x04Vote\x12\x0e\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\x12*\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"p\n" +
 	"\x06Parent\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x17\n" +
 	"\aturn_id\x18\x02 \x01(\tR\x06turnId\x12\x17\n" +
@@ -1739,7 +2090,7 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
 	"\battested\x18\x03 \x01(\bH\x00R\battested\x88\x01\x01B\v\n" +
-	"\t_attested\"\xda\x02\n" +
+	"\t_attested\"\x9c\x03\n" +
 	"\n" +
 	"Resolution\x125\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1b.reins.supervise.v1.OutcomeR\aoutcome\x12<\n" +
@@ -1751,7 +2102,10 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\x04note\x18\x06 \x01(\tR\x04note\x122\n" +
 	"\x06reason\x18\a \x01(\x0e2\x1a.reins.supervise.v1.ReasonR\x06reason\x12$\n" +
 	"\vfor_session\x18\b \x01(\bH\x00R\n" +
-	"forSession\x88\x01\x01B\x0e\n" +
+	"forSession\x88\x01\x01\x12#\n" +
+	"\rsuperseded_by\x18\t \x01(\tR\fsupersededBy\x12\x1b\n" +
+	"\tedited_by\x18\n" +
+	" \x01(\tR\beditedByB\x0e\n" +
 	"\f_for_session\"\x81\x01\n" +
 	"\bDecision\x127\n" +
 	"\aapprove\x18\x01 \x01(\v2\x1b.reins.supervise.v1.ApproveH\x00R\aapprove\x124\n" +
@@ -1780,14 +2134,17 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"input_json\x18\x03 \x01(\tR\tinputJson\x126\n" +
 	"\x06status\x18\x04 \x01(\x0e2\x1e.reins.supervise.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\vresult_json\x18\x05 \x01(\tR\n" +
-	"resultJson\"\xca\x02\n" +
+	"resultJson\"\xba\x04\n" +
 	"\n" +
 	"InboxEvent\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12M\n" +
 	"\x0fpending_created\x18\x03 \x01(\v2\".reins.supervise.v1.PendingCreatedH\x00R\x0ependingCreated\x12M\n" +
 	"\x0fpending_updated\x18\x04 \x01(\v2\".reins.supervise.v1.PendingUpdatedH\x00R\x0ependingUpdated\x12P\n" +
-	"\x10pending_resolved\x18\x05 \x01(\v2#.reins.supervise.v1.PendingResolvedH\x00R\x0fpendingResolvedB\b\n" +
+	"\x10pending_resolved\x18\x05 \x01(\v2#.reins.supervise.v1.PendingResolvedH\x00R\x0fpendingResolved\x12G\n" +
+	"\rpending_voted\x18\x06 \x01(\v2 .reins.supervise.v1.PendingVotedH\x00R\fpendingVoted\x12P\n" +
+	"\x10pending_reminded\x18\a \x01(\v2#.reins.supervise.v1.PendingRemindedH\x00R\x0fpendingReminded\x12S\n" +
+	"\x11pending_escalated\x18\b \x01(\v2$.reins.supervise.v1.PendingEscalatedH\x00R\x10pendingEscalatedB\b\n" +
 	"\x06change\"M\n" +
 	"\x0ePendingCreated\x12;\n" +
 	"\apending\x18\x01 \x01(\v2!.reins.supervise.v1.PendingActionR\apending\"G\n" +
@@ -1800,7 +2157,18 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"pending_id\x18\x01 \x01(\tR\tpendingId\x12>\n" +
 	"\n" +
 	"resolution\x18\x02 \x01(\v2\x1e.reins.supervise.v1.ResolutionR\n" +
-	"resolution\"\x80\x01\n" +
+	"resolution\"]\n" +
+	"\fPendingVoted\x12\x1d\n" +
+	"\n" +
+	"pending_id\x18\x01 \x01(\tR\tpendingId\x12.\n" +
+	"\x05votes\x18\x02 \x03(\v2\x18.reins.supervise.v1.VoteR\x05votes\"0\n" +
+	"\x0fPendingReminded\x12\x1d\n" +
+	"\n" +
+	"pending_id\x18\x01 \x01(\tR\tpendingId\"s\n" +
+	"\x10PendingEscalated\x12\x1d\n" +
+	"\n" +
+	"pending_id\x18\x01 \x01(\tR\tpendingId\x12@\n" +
+	"\fescalated_to\x18\x02 \x01(\v2\x1d.reins.supervise.v1.AnswerersR\vescalatedTo\"\x80\x01\n" +
 	"\x0eSuperviseError\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12>\n" +
@@ -1819,13 +2187,14 @@ const file_reins_supervise_v1_contract_proto_rawDesc = "" +
 	"\fDecisionKind\x12\x1d\n" +
 	"\x19DECISION_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15DECISION_KIND_APPROVE\x10\x01\x12\x18\n" +
-	"\x14DECISION_KIND_REJECT\x10\x02*u\n" +
+	"\x14DECISION_KIND_REJECT\x10\x02*\x89\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fREASON_RESET\x10\x01\x12\x14\n" +
 	"\x10REASON_CANCELLED\x10\x02\x12\x14\n" +
 	"\x10REASON_WITHDRAWN\x10\x03\x12\x15\n" +
-	"\x11REASON_SUPERSEDED\x10\x04*o\n" +
+	"\x11REASON_SUPERSEDED\x10\x04\x12\x12\n" +
+	"\x0eREASON_EXPIRED\x10\x05*o\n" +
 	"\n" +
 	"StepStatus\x12\x1b\n" +
 	"\x17STEP_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1846,7 +2215,7 @@ func file_reins_supervise_v1_contract_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_supervise_v1_contract_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_reins_supervise_v1_contract_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_reins_supervise_v1_contract_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_reins_supervise_v1_contract_proto_goTypes = []any{
 	(PendingStatus)(0),            // 0: reins.supervise.v1.PendingStatus
 	(Outcome)(0),                  // 1: reins.supervise.v1.Outcome
@@ -1854,53 +2223,66 @@ var file_reins_supervise_v1_contract_proto_goTypes = []any{
 	(Reason)(0),                   // 3: reins.supervise.v1.Reason
 	(StepStatus)(0),               // 4: reins.supervise.v1.StepStatus
 	(*PendingAction)(nil),         // 5: reins.supervise.v1.PendingAction
-	(*Parent)(nil),                // 6: reins.supervise.v1.Parent
-	(*Action)(nil),                // 7: reins.supervise.v1.Action
-	(*Answerers)(nil),             // 8: reins.supervise.v1.Answerers
-	(*PendingOrigin)(nil),         // 9: reins.supervise.v1.PendingOrigin
-	(*OriginUser)(nil),            // 10: reins.supervise.v1.OriginUser
-	(*Resolution)(nil),            // 11: reins.supervise.v1.Resolution
-	(*Decision)(nil),              // 12: reins.supervise.v1.Decision
-	(*Approve)(nil),               // 13: reins.supervise.v1.Approve
-	(*Reject)(nil),                // 14: reins.supervise.v1.Reject
-	(*TurnTrace)(nil),             // 15: reins.supervise.v1.TurnTrace
-	(*TraceStep)(nil),             // 16: reins.supervise.v1.TraceStep
-	(*InboxEvent)(nil),            // 17: reins.supervise.v1.InboxEvent
-	(*PendingCreated)(nil),        // 18: reins.supervise.v1.PendingCreated
-	(*PendingUpdated)(nil),        // 19: reins.supervise.v1.PendingUpdated
-	(*PendingResolved)(nil),       // 20: reins.supervise.v1.PendingResolved
-	(*SuperviseError)(nil),        // 21: reins.supervise.v1.SuperviseError
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Vote)(nil),                  // 6: reins.supervise.v1.Vote
+	(*Parent)(nil),                // 7: reins.supervise.v1.Parent
+	(*Action)(nil),                // 8: reins.supervise.v1.Action
+	(*Answerers)(nil),             // 9: reins.supervise.v1.Answerers
+	(*PendingOrigin)(nil),         // 10: reins.supervise.v1.PendingOrigin
+	(*OriginUser)(nil),            // 11: reins.supervise.v1.OriginUser
+	(*Resolution)(nil),            // 12: reins.supervise.v1.Resolution
+	(*Decision)(nil),              // 13: reins.supervise.v1.Decision
+	(*Approve)(nil),               // 14: reins.supervise.v1.Approve
+	(*Reject)(nil),                // 15: reins.supervise.v1.Reject
+	(*TurnTrace)(nil),             // 16: reins.supervise.v1.TurnTrace
+	(*TraceStep)(nil),             // 17: reins.supervise.v1.TraceStep
+	(*InboxEvent)(nil),            // 18: reins.supervise.v1.InboxEvent
+	(*PendingCreated)(nil),        // 19: reins.supervise.v1.PendingCreated
+	(*PendingUpdated)(nil),        // 20: reins.supervise.v1.PendingUpdated
+	(*PendingResolved)(nil),       // 21: reins.supervise.v1.PendingResolved
+	(*PendingVoted)(nil),          // 22: reins.supervise.v1.PendingVoted
+	(*PendingReminded)(nil),       // 23: reins.supervise.v1.PendingReminded
+	(*PendingEscalated)(nil),      // 24: reins.supervise.v1.PendingEscalated
+	(*SuperviseError)(nil),        // 25: reins.supervise.v1.SuperviseError
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
 }
 var file_reins_supervise_v1_contract_proto_depIdxs = []int32{
-	8,  // 0: reins.supervise.v1.PendingAction.answerers:type_name -> reins.supervise.v1.Answerers
-	7,  // 1: reins.supervise.v1.PendingAction.action:type_name -> reins.supervise.v1.Action
-	9,  // 2: reins.supervise.v1.PendingAction.origin:type_name -> reins.supervise.v1.PendingOrigin
-	22, // 3: reins.supervise.v1.PendingAction.parked_at:type_name -> google.protobuf.Timestamp
+	9,  // 0: reins.supervise.v1.PendingAction.answerers:type_name -> reins.supervise.v1.Answerers
+	8,  // 1: reins.supervise.v1.PendingAction.action:type_name -> reins.supervise.v1.Action
+	10, // 2: reins.supervise.v1.PendingAction.origin:type_name -> reins.supervise.v1.PendingOrigin
+	26, // 3: reins.supervise.v1.PendingAction.parked_at:type_name -> google.protobuf.Timestamp
 	0,  // 4: reins.supervise.v1.PendingAction.status:type_name -> reins.supervise.v1.PendingStatus
-	11, // 5: reins.supervise.v1.PendingAction.resolution:type_name -> reins.supervise.v1.Resolution
-	6,  // 6: reins.supervise.v1.PendingAction.parent:type_name -> reins.supervise.v1.Parent
-	10, // 7: reins.supervise.v1.PendingOrigin.user:type_name -> reins.supervise.v1.OriginUser
-	1,  // 8: reins.supervise.v1.Resolution.outcome:type_name -> reins.supervise.v1.Outcome
-	2,  // 9: reins.supervise.v1.Resolution.decision:type_name -> reins.supervise.v1.DecisionKind
-	22, // 10: reins.supervise.v1.Resolution.at:type_name -> google.protobuf.Timestamp
-	3,  // 11: reins.supervise.v1.Resolution.reason:type_name -> reins.supervise.v1.Reason
-	13, // 12: reins.supervise.v1.Decision.approve:type_name -> reins.supervise.v1.Approve
-	14, // 13: reins.supervise.v1.Decision.reject:type_name -> reins.supervise.v1.Reject
-	16, // 14: reins.supervise.v1.TurnTrace.steps:type_name -> reins.supervise.v1.TraceStep
-	4,  // 15: reins.supervise.v1.TraceStep.status:type_name -> reins.supervise.v1.StepStatus
-	22, // 16: reins.supervise.v1.InboxEvent.at:type_name -> google.protobuf.Timestamp
-	18, // 17: reins.supervise.v1.InboxEvent.pending_created:type_name -> reins.supervise.v1.PendingCreated
-	19, // 18: reins.supervise.v1.InboxEvent.pending_updated:type_name -> reins.supervise.v1.PendingUpdated
-	20, // 19: reins.supervise.v1.InboxEvent.pending_resolved:type_name -> reins.supervise.v1.PendingResolved
-	5,  // 20: reins.supervise.v1.PendingCreated.pending:type_name -> reins.supervise.v1.PendingAction
-	11, // 21: reins.supervise.v1.PendingResolved.resolution:type_name -> reins.supervise.v1.Resolution
-	11, // 22: reins.supervise.v1.SuperviseError.resolution:type_name -> reins.supervise.v1.Resolution
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	12, // 5: reins.supervise.v1.PendingAction.resolution:type_name -> reins.supervise.v1.Resolution
+	26, // 6: reins.supervise.v1.PendingAction.expires_at:type_name -> google.protobuf.Timestamp
+	6,  // 7: reins.supervise.v1.PendingAction.votes:type_name -> reins.supervise.v1.Vote
+	9,  // 8: reins.supervise.v1.PendingAction.escalated_to:type_name -> reins.supervise.v1.Answerers
+	7,  // 9: reins.supervise.v1.PendingAction.parent:type_name -> reins.supervise.v1.Parent
+	26, // 10: reins.supervise.v1.Vote.at:type_name -> google.protobuf.Timestamp
+	11, // 11: reins.supervise.v1.PendingOrigin.user:type_name -> reins.supervise.v1.OriginUser
+	1,  // 12: reins.supervise.v1.Resolution.outcome:type_name -> reins.supervise.v1.Outcome
+	2,  // 13: reins.supervise.v1.Resolution.decision:type_name -> reins.supervise.v1.DecisionKind
+	26, // 14: reins.supervise.v1.Resolution.at:type_name -> google.protobuf.Timestamp
+	3,  // 15: reins.supervise.v1.Resolution.reason:type_name -> reins.supervise.v1.Reason
+	14, // 16: reins.supervise.v1.Decision.approve:type_name -> reins.supervise.v1.Approve
+	15, // 17: reins.supervise.v1.Decision.reject:type_name -> reins.supervise.v1.Reject
+	17, // 18: reins.supervise.v1.TurnTrace.steps:type_name -> reins.supervise.v1.TraceStep
+	4,  // 19: reins.supervise.v1.TraceStep.status:type_name -> reins.supervise.v1.StepStatus
+	26, // 20: reins.supervise.v1.InboxEvent.at:type_name -> google.protobuf.Timestamp
+	19, // 21: reins.supervise.v1.InboxEvent.pending_created:type_name -> reins.supervise.v1.PendingCreated
+	20, // 22: reins.supervise.v1.InboxEvent.pending_updated:type_name -> reins.supervise.v1.PendingUpdated
+	21, // 23: reins.supervise.v1.InboxEvent.pending_resolved:type_name -> reins.supervise.v1.PendingResolved
+	22, // 24: reins.supervise.v1.InboxEvent.pending_voted:type_name -> reins.supervise.v1.PendingVoted
+	23, // 25: reins.supervise.v1.InboxEvent.pending_reminded:type_name -> reins.supervise.v1.PendingReminded
+	24, // 26: reins.supervise.v1.InboxEvent.pending_escalated:type_name -> reins.supervise.v1.PendingEscalated
+	5,  // 27: reins.supervise.v1.PendingCreated.pending:type_name -> reins.supervise.v1.PendingAction
+	12, // 28: reins.supervise.v1.PendingResolved.resolution:type_name -> reins.supervise.v1.Resolution
+	6,  // 29: reins.supervise.v1.PendingVoted.votes:type_name -> reins.supervise.v1.Vote
+	9,  // 30: reins.supervise.v1.PendingEscalated.escalated_to:type_name -> reins.supervise.v1.Answerers
+	12, // 31: reins.supervise.v1.SuperviseError.resolution:type_name -> reins.supervise.v1.Resolution
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_reins_supervise_v1_contract_proto_init() }
@@ -1908,16 +2290,20 @@ func file_reins_supervise_v1_contract_proto_init() {
 	if File_reins_supervise_v1_contract_proto != nil {
 		return
 	}
-	file_reins_supervise_v1_contract_proto_msgTypes[5].OneofWrappers = []any{}
+	file_reins_supervise_v1_contract_proto_msgTypes[0].OneofWrappers = []any{}
 	file_reins_supervise_v1_contract_proto_msgTypes[6].OneofWrappers = []any{}
-	file_reins_supervise_v1_contract_proto_msgTypes[7].OneofWrappers = []any{
+	file_reins_supervise_v1_contract_proto_msgTypes[7].OneofWrappers = []any{}
+	file_reins_supervise_v1_contract_proto_msgTypes[8].OneofWrappers = []any{
 		(*Decision_Approve)(nil),
 		(*Decision_Reject)(nil),
 	}
-	file_reins_supervise_v1_contract_proto_msgTypes[12].OneofWrappers = []any{
+	file_reins_supervise_v1_contract_proto_msgTypes[13].OneofWrappers = []any{
 		(*InboxEvent_PendingCreated)(nil),
 		(*InboxEvent_PendingUpdated)(nil),
 		(*InboxEvent_PendingResolved)(nil),
+		(*InboxEvent_PendingVoted)(nil),
+		(*InboxEvent_PendingReminded)(nil),
+		(*InboxEvent_PendingEscalated)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1925,7 +2311,7 @@ func file_reins_supervise_v1_contract_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_supervise_v1_contract_proto_rawDesc), len(file_reins_supervise_v1_contract_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   17,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -56,6 +56,7 @@ type Engine struct {
 	leases      atomic.Pointer[leases]
 	renewed     chan struct{}
 	seats       seats
+	alarm       alarm
 
 	// draining ends when the replica begins to stop, and working when running tools have had their time.
 	draining, working context.Context
@@ -76,6 +77,7 @@ type driver struct {
 // Open opens the journal. No turn runs before Run.
 func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{Config: config, tracer: otel.Tracer("reins/runtime"), drivers: map[journal.Key]*driver{}, renewed: make(chan struct{}, 1)}
+	e.alarm.earlier = make(chan struct{}, 1)
 	e.plans, _ = lru.New[int64, *plan.Plan](2048)
 	e.transcripts = native.NewTranscripts()
 	e.seats = newSeats(config.MaxHarnesses)
@@ -108,6 +110,7 @@ func (e *Engine) Run(ctx context.Context) error {
 		duties.Go(func() { e.takeOver(ctx) })
 	}
 	duties.Go(func() { e.removeOrphans(ctx) })
+	duties.Go(func() { e.keepTimers(ctx) })
 	err := e.retry(ctx, func() error { return e.sweep(ctx, &leases{settled: !e.Journal.Shared()}) })
 	if err == nil {
 		<-ctx.Done()
@@ -137,6 +140,7 @@ func (e *Engine) Close() error {
 }
 
 func (e *Engine) observe(entry *runtimev1.Entry, session *runtimev1.SessionState) {
+	e.alarm.hear(entry)
 	if entry.Owner == e.Replica {
 		e.wake(journal.KeyOf(entry), entry.Position, session)
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
-	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
 // propose judges a call by the plan that the turn began with.
@@ -50,24 +49,13 @@ func (r *run) propose(call harness.Call) session.Proposal {
 	if call.Preview != nil {
 		diff, judged.Basis = call.Preview()
 	}
-	return session.Proposal{Call: judged, Request: &runtimev1.Parked{
-		Answerers: session.Answerers(AnswerersOf(r.instance.plan), nil, r.prompt.Origin),
-		Pending: &supervisev1.PendingAction{
-			Id: ids.New("p"), TurnId: r.turn.Id, InputId: judged.StepId, Origin: r.prompt.Origin,
-			Prompt:     cmp.Or(session.CleanPrompt(call.Prompt), "Allow "+call.Tool+"?"),
-			Action:     &supervisev1.Action{Tool: call.Tool, InputJson: input, CallId: judged.StepId},
-			SchemaJson: string(call.Schema), Editable: call.Editable || call.Question, Diff: session.CleanPrompt(diff),
-		},
-	}}
-}
-
-// AnswerersOf returns who a plan lets answer, or nil if it does not say.
-func AnswerersOf(p *plan.Plan) *supervisev1.Answerers {
-	who := p.Approvals.Answerers
-	if who.User == "" && who.Policy == "" {
-		return nil
+	action := &supervisev1.PendingAction{
+		Id: ids.New("p"), TurnId: r.turn.Id, InputId: judged.StepId, Origin: r.prompt.Origin,
+		Prompt:     cmp.Or(session.CleanPrompt(call.Prompt), "Allow "+call.Tool+"?"),
+		Action:     &supervisev1.Action{Tool: call.Tool, InputJson: input, CallId: judged.StepId},
+		SchemaJson: string(call.Schema), Editable: call.Editable || call.Question, Diff: session.CleanPrompt(diff),
 	}
-	return &supervisev1.Answerers{User: who.User, Policy: who.Policy, ScopeJson: string(who.Scope)}
+	return session.Proposal{Call: judged, Request: session.Request(action, r.prompt.Principal, r.instance.plan.Approvals, nil)}
 }
 
 // takeGrant returns the unspent step, if any, that an earlier run left permitted for the identical call.

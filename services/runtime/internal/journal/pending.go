@@ -16,6 +16,8 @@ type Pending struct {
 	Parked *runtimev1.Parked
 	// Resolved is nil while it waits.
 	Resolved *runtimev1.Resolved
+	// Advanced is the latest vote, reminder or escalation, if there has been one.
+	Advanced *runtimev1.Advanced
 	// Claimed and Reported are the positions of an ask's claim and result, or 0.
 	Claimed, Reported int64
 }
@@ -23,6 +25,9 @@ type Pending struct {
 // Action returns the request as it stands.
 func (p *Pending) Action() *supervisev1.PendingAction {
 	action := proto.CloneOf(p.Parked.Pending)
+	if p.Advanced != nil {
+		action.Votes, action.EscalatedTo = p.Advanced.Votes, p.Advanced.EscalatedTo
+	}
 	if p.Resolved != nil {
 		action.Resolution, action.Queued = p.Resolved.Resolution, p.Resolved.Queued
 		action.Status = supervisev1.PendingStatus_PENDING_STATUS_ANSWERED
@@ -40,9 +45,9 @@ func (j *Journal) Pending(ctx context.Context, tenant, id string) (*Pending, err
 
 func (j *Journal) pending(ctx context.Context, from sqldb.Reader, tenant, id string) (*Pending, error) {
 	var pending Pending
-	var parked, resolved int64
-	found, err := sqldb.One(ctx, from, []any{&parked, &resolved, &pending.Claimed, &pending.Reported},
-		`SELECT parked, resolved, begun, finished FROM pendings WHERE tenant = $1 AND id = $2`, tenant, id)
+	var parked, advanced, resolved int64
+	found, err := sqldb.One(ctx, from, []any{&parked, &advanced, &resolved, &pending.Claimed, &pending.Reported},
+		`SELECT parked, advanced, resolved, begun, finished FROM pendings WHERE tenant = $1 AND id = $2`, tenant, id)
 	if !found || err != nil {
 		return nil, err
 	}
@@ -52,6 +57,16 @@ func (j *Journal) pending(ctx context.Context, from sqldb.Reader, tenant, id str
 	}
 	pending.Key = KeyOf(entry)
 	pending.Parked = find(entry.Events, func(e *runtimev1.Event) bool { return e.GetParked().GetPending().GetId() == id }).GetParked()
+	if advanced != 0 {
+		if entry, err = j.entry(ctx, from, advanced); err != nil {
+			return nil, err
+		}
+		for _, event := range entry.Events {
+			if event.GetAdvanced().GetPendingId() == id {
+				pending.Advanced = event.GetAdvanced()
+			}
+		}
+	}
 	if resolved != 0 {
 		if entry, err = j.entry(ctx, from, resolved); err != nil {
 			return nil, err

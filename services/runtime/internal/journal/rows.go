@@ -59,9 +59,11 @@ func (b *batch) index(tx *Tx) {
 			if e.Parked.Asker != "" {
 				openIn = session
 			}
-			b.sql.Exec(`INSERT INTO pendings VALUES ($1, $2, $3, 0, 0, 0, $4)`, tenant, e.Parked.Pending.Id, position, openIn)
+			b.sql.Exec(`INSERT INTO pendings VALUES ($1, $2, $3, 0, 0, 0, $4, 0, $5)`, tenant, e.Parked.Pending.Id, position, openIn, Due(event))
+		case *runtimev1.Event_Advanced:
+			b.sql.Exec(`UPDATE pendings SET advanced = $3, due = $4 WHERE tenant = $1 AND id = $2`, tenant, e.Advanced.PendingId, position, Due(event))
 		case *runtimev1.Event_Resolved:
-			b.sql.Exec(`UPDATE pendings SET resolved = $3, open_in = 0 WHERE tenant = $1 AND id = $2`, tenant, e.Resolved.PendingId, position)
+			b.sql.Exec(`UPDATE pendings SET resolved = $3, open_in = 0, due = 0 WHERE tenant = $1 AND id = $2`, tenant, e.Resolved.PendingId, position)
 		case *runtimev1.Event_StepBegun:
 			if e.StepBegun.Executor == runtimev1.Executor_EXECUTOR_EXTERNAL {
 				b.sql.Exec(`UPDATE pendings SET begun = $3 WHERE tenant = $1 AND id = $2`, tenant, e.StepBegun.PendingId, position)

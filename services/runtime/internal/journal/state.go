@@ -73,6 +73,9 @@ func find[T any](items []*T, wanted func(*T) bool) *T {
 
 // Refusal says why a resolution that is no approval keeps its action from running.
 func Refusal(resolution *supervisev1.Resolution) string {
+	if resolution.GetReason() == supervisev1.Reason_REASON_EXPIRED {
+		return "expired: it was not approved in time"
+	}
 	if resolution.GetDecision() == supervisev1.DecisionKind_DECISION_KIND_REJECT {
 		return "rejected by " + resolution.GetBy()
 	}
@@ -98,7 +101,7 @@ func applyToSession(session *runtimev1.SessionState, position int64, event *runt
 		applyReply(turn, position, e.ModelReplied)
 	case *runtimev1.Event_Parked:
 		if step := Step(turn, e.Parked.Pending.InputId); step != nil {
-			step.PendingId = e.Parked.Pending.Id
+			step.PendingId, step.Ruled = e.Parked.Pending.Id, e.Parked.Rules != nil
 		}
 	case *runtimev1.Event_Resolved:
 		applyResolution(session, position, e.Resolved)
@@ -165,7 +168,7 @@ func applyResolution(session *runtimev1.SessionState, position int64, resolved *
 		session.Grants = append(session.Grants, &runtimev1.Grant{Fingerprint: resolved.Grant, PendingId: resolved.PendingId, By: resolution.By})
 	}
 	step := StepOfPending(session.Turn, resolved.PendingId)
-	if step == nil {
+	if step == nil || resolution.SupersededBy != "" {
 		return
 	}
 	step.Resolved = position

@@ -17,7 +17,7 @@ import (
 func Ask(tx *journal.Tx, request *runtimev1.Parked) *supervisev1.PendingAction {
 	park(tx, request)
 	ask := journal.Pending{Parked: request}
-	if grant := grantFor(tx, request.Fingerprint); grant != nil {
+	if grant := grantCovering(tx, request.Fingerprint, request); grant != nil {
 		resolution := &supervisev1.Resolution{
 			Outcome: supervisev1.Outcome_OUTCOME_ANSWERED, Decision: supervisev1.DecisionKind_DECISION_KIND_APPROVE,
 			By: grant.By, At: tx.At, ForSession: proto.Bool(true), Note: "approved for the session on " + grant.PendingId,

@@ -12,28 +12,18 @@ import (
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 )
 
-// Resolve records the first decision on an action, and tells every later one who won.
-func Resolve(tx *journal.Tx, id string, decision *supervisev1.Decision, by string) (*runtimev1.Resolved, error) {
-	resolution := resolutionOf(decision)
-	resolution.By, resolution.At = by, tx.At
-
+// resolve ends an action that is still pending. The action itself need be at hand only if it is an ask.
+func resolve(tx *journal.Tx, id string, pending *journal.Pending, resolution *supervisev1.Resolution) *runtimev1.Resolved {
 	step := journal.StepOfPending(tx.Session.Turn, id)
-	if step.GetPhase() != runtimev1.Phase_PHASE_PENDING {
-		ask, err := stillPending(tx, id)
-		if err != nil {
-			return nil, err
-		}
-		return resolveAsk(tx, ask.Parked, resolution), nil
+	if step == nil {
+		return resolveAsk(tx, pending.Parked, resolution)
 	}
 	resolved := &runtimev1.Resolved{PendingId: id, TurnId: tx.Session.Turn.Id, StepId: step.Id, Resolution: resolution, Queued: tx.Session.Queued}
 	if resolution.GetForSession() {
 		resolved.Grant = step.Fingerprint
 	}
 	tx.Emit(resolved)
-	if decision.GetReject().GetCancel() {
-		End(tx, Cancelled(by, "rejected and cancelled by "+by))
-	}
-	return resolved, nil
+	return resolved
 }
 
 func resolutionOf(decision *supervisev1.Decision) *supervisev1.Resolution {
@@ -70,6 +60,12 @@ func conflict(pending *journal.Pending, format string, args ...any) error {
 }
 
 func describe(resolution *supervisev1.Resolution) string {
+	if resolution.Reason == supervisev1.Reason_REASON_EXPIRED && resolution.Outcome == supervisev1.Outcome_OUTCOME_ANSWERED {
+		return "rejected (expired)"
+	}
+	if resolution.SupersededBy != "" {
+		return "retired (superseded): " + resolution.By + " edited it, and the edit is " + resolution.SupersededBy
+	}
 	switch resolution.Decision {
 	case supervisev1.DecisionKind_DECISION_KIND_APPROVE:
 		return "approved by " + resolution.By

@@ -38,8 +38,7 @@ func (h *hostile) command(tx *journal.Tx) error {
 		if h.IntN(3) == 0 {
 			decision.Kind = &supervisev1.Decision_Reject{Reject: &supervisev1.Reject{Note: "no", Cancel: h.IntN(4) == 0}}
 		}
-		_, err := session.Resolve(tx, h.recent("pc", h.steps), decision, "ann")
-		return err
+		return session.Decide(tx, &runtimev1.ResolveRequest{Id: h.recent("pc", h.steps), Decision: decision, By: "ann"}, &runtimev1.ResolveResponse{})
 	case n < 27:
 		return session.Begin(tx, h.recent("c", h.steps), session.Execution{})
 	case n < 35:

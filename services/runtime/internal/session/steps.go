@@ -27,7 +27,7 @@ func Reply(tx *journal.Tx, text, memo string, ordered bool, proposals []Proposal
 	reply := &runtimev1.ModelReplied{TurnId: tx.Session.Turn.Id, Text: clean(text, limits.Text), Memo: memo, Ordered: ordered}
 	for _, proposal := range proposals {
 		call := proposal.Call
-		if grant := grantFor(tx, call.Fingerprint); grant != nil && call.Verdict == runtimev1.Verdict_VERDICT_ASK {
+		if grant := grantCovering(tx, call.Fingerprint, proposal.Request); grant != nil && call.Verdict == runtimev1.Verdict_VERDICT_ASK {
 			call.Verdict, call.Rule = runtimev1.Verdict_VERDICT_ALLOW, fmt.Sprintf("approved for the session by %s on %s", grant.By, grant.PendingId)
 		}
 		reply.Calls = append(reply.Calls, call)
@@ -48,16 +48,10 @@ func park(tx *journal.Tx, request *runtimev1.Parked) {
 	if all := request.Answerers; len(all) > 0 {
 		action.Answerers = all[len(all)-1]
 	}
-	tx.Emit(request)
-}
-
-// Answerers says who may answer: all that the plan and the request name, else the origin's attested user.
-func Answerers(ofPlan, ofRequest *supervisev1.Answerers, origin *supervisev1.PendingOrigin) []*supervisev1.Answerers {
-	all := slices.DeleteFunc([]*supervisev1.Answerers{ofPlan, ofRequest}, func(a *supervisev1.Answerers) bool { return a == nil })
-	if user := origin.GetUser(); len(all) == 0 && user.GetAttested() {
-		all = append(all, &supervisev1.Answerers{User: user.Id})
+	if request.Rules != nil {
+		startTimers(request)
 	}
-	return all
+	tx.Emit(request)
 }
 
 func grantFor(tx *journal.Tx, fingerprint []byte) *runtimev1.Grant {
@@ -164,7 +158,7 @@ func Edited(edit *supervisev1.Resolution, result string, failed bool) string {
 	if failed {
 		failure = `"error":"the edited call failed",`
 	}
-	note := exactjson.Encode(edit.By + " changed this call's input before it ran")
+	note := exactjson.Encode(cmp.Or(edit.EditedBy, edit.By) + " changed this call's input before it ran")
 	return fmt.Sprintf(`{%s"note":%s,"editedInput":%s,"result":%s}`, failure, note, edit.InputJson, cmp.Or(result, "null"))
 }
 

@@ -40,6 +40,7 @@ CREATE TABLE turns (
 CREATE INDEX turns_held ON turns (session, submitted) WHERE held;
 
 -- begun and finished are kept for asks only. open_in is the session's number while an ask is pending, else 0.
+-- due is when the action's next timer fires, in Unix microseconds, or 0.
 CREATE TABLE pendings (
   tenant   TEXT NOT NULL,
   id       TEXT NOT NULL,
@@ -48,9 +49,12 @@ CREATE TABLE pendings (
   begun    INTEGER NOT NULL,
   finished INTEGER NOT NULL,
   open_in  INTEGER NOT NULL,
+  advanced INTEGER NOT NULL,
+  due      INTEGER NOT NULL,
   PRIMARY KEY (tenant, id)
 ) WITHOUT ROWID;
 CREATE INDEX pendings_open_asks ON pendings (open_in) WHERE open_in <> 0;
+CREATE INDEX pendings_due ON pendings (due) WHERE due <> 0;
 
 -- One row for each word of each fact that an agent has remembered.
 CREATE TABLE memory_words (
