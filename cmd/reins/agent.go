@@ -15,8 +15,8 @@ func agentCommand() *cobra.Command {
 	return group("agent", "Apply plans, and start and stop agents", agentApplyCommand(), agentListCommand(),
 		clientCommand(&cobra.Command{Use: "show AGENT", Short: "Show an agent and its plan"}, showAgent),
 		clientCommand(&cobra.Command{Use: "start AGENT", Short: "Make an agent's sandbox and workspace now, ahead of its first turn"}, startAgent),
-		clientCommand(&cobra.Command{Use: "stop AGENT", Short: "Cancel an agent's turns, and remove what Reins made for it"}, stopAgent),
-		clientCommand(&cobra.Command{Use: "delete AGENT", Short: "Stop an agent and forget its plan; its history stays"}, deleteAgent))
+		forcible(&cobra.Command{Use: "stop AGENT", Short: "Cancel an agent's turns, and remove what is ephemeral of it"}, stopAgent),
+		forcible(&cobra.Command{Use: "delete AGENT", Short: "Stop an agent and forget its plan; its history stays"}, deleteAgent))
 }
 
 func agentApplyCommand() *cobra.Command {
@@ -82,16 +82,21 @@ func startAgent(ctx context.Context, c *call, args []string) error {
 	return c.show(reply.GetAgent(), func() { c.out.Line(view.Plain, "%s is started.", args[0]) })
 }
 
-func stopAgent(ctx context.Context, c *call, args []string) error {
-	reply, err := c.Runtime.StopAgent(ctx, &runtimev1.StopAgentRequest{Agent: args[0]})
+func forcible(cmd *cobra.Command, run func(ctx context.Context, c *call, args []string, force bool) error) *cobra.Command {
+	force := cmd.Flags().Bool("force", false, "go on if a beforeStop hook fails or cannot be run")
+	return clientCommand(cmd, func(ctx context.Context, c *call, args []string) error { return run(ctx, c, args, *force) })
+}
+
+func stopAgent(ctx context.Context, c *call, args []string, force bool) error {
+	reply, err := c.Runtime.StopAgent(ctx, &runtimev1.StopAgentRequest{Agent: args[0], Force: force})
 	if err != nil {
 		return err
 	}
 	return c.show(reply, func() { c.out.Line(view.Plain, "No agent named %s is running now.", args[0]) })
 }
 
-func deleteAgent(ctx context.Context, c *call, args []string) error {
-	reply, err := c.Runtime.DeleteAgent(ctx, &runtimev1.DeleteAgentRequest{Agent: args[0]})
+func deleteAgent(ctx context.Context, c *call, args []string, force bool) error {
+	reply, err := c.Runtime.DeleteAgent(ctx, &runtimev1.DeleteAgentRequest{Agent: args[0], Force: force})
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (c *call) demo(ctx context.Context, project string, answer answerer) error 
 	if err != nil {
 		return err
 	}
-	script.Workspace.Root = project
+	script.WorkIn(project)
 	if err := makeDemoProject(project); err != nil {
 		return err
 	}

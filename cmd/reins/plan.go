@@ -32,6 +32,11 @@ func readPlan(file string) (*plan.Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+	if source := parsed.Workspace.Repository; source == "." || source == ".." || strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") {
+		if parsed.Workspace.Repository, err = filepath.Abs(filepath.Join(filepath.Dir(file), source)); err != nil {
+			return nil, err
+		}
+	}
 	// A root that starts with a slash is absolute on the server, whatever system this is.
 	if root := parsed.Workspace.Root; root != "" && !filepath.IsAbs(root) && !path.IsAbs(filepath.ToSlash(root)) {
 		if strings.HasPrefix(root, "~") || strings.HasPrefix(root, "$") {

@@ -107,7 +107,7 @@ func (o runOptions) plan() (*plan.Plan, error) {
 	} else if o.harness != plan.Codex {
 		return nil, advise(fmt.Errorf("--harness %s cannot run without a plan", o.harness), "Leave it out for Codex, or give a plan with -f.")
 	}
-	p.Workspace.Root = cmp.Or(p.Workspace.Root, folder)
+	p.WorkIn(folder)
 	p.Sandbox.Network.Allow = append(p.Sandbox.Network.Allow, o.allowHosts...)
 	model := &p.Harness.Model
 	model.Name, model.BaseURL = cmp.Or(o.model, model.Name), cmp.Or(o.baseURL, model.BaseURL)
@@ -130,7 +130,7 @@ func (c *call) runTurn(ctx context.Context, p *plan.Plan, session, prompt string
 		return adviseOnKey(err, p, c.server)
 	}
 	request := &runtimev1.SubmitTurnRequest{Agent: p.Name, Session: cmp.Or(session, ids.New("run")), Text: prompt}
-	c.out.Line(view.Dim, "Agent %s, in %s", request.GetAgent(), p.Workspace.Root)
+	c.out.Line(view.Dim, "Agent %s, in %s", request.GetAgent(), cmp.Or(p.Workspace.Root, "a workspace of its own"))
 	result := c.attend(ctx, request, c.askIfAttended(""))
 	if result.err != nil {
 		return adviseOnKey(result.err, p, c.server)

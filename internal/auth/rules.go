@@ -70,7 +70,15 @@ var rules = map[string]rule{
 	runtimev1.RuntimeService_ListReplicas_FullMethodName:     {root: true},
 	runtimev1.RuntimeService_ForgetReplica_FullMethodName:    {root: true},
 
-	runtimev1.RuntimeService_GetSessionContext_FullMethodName: anyOf(Run, Read),
+	runtimev1.RuntimeService_GetSessionContext_FullMethodName:      anyOf(Run, Read),
+	runtimev1.RuntimeService_RunCommand_FullMethodName:             anyOf(Admin),
+	runtimev1.RuntimeService_WriteFile_FullMethodName:              anyOf(Admin),
+	runtimev1.RuntimeService_CheckpointSandbox_FullMethodName:      anyOf(Admin),
+	runtimev1.RuntimeService_RestoreSandbox_FullMethodName:         anyOf(Admin),
+	runtimev1.RuntimeService_ReadFile_FullMethodName:               anyOf(Run),
+	runtimev1.RuntimeService_ListFiles_FullMethodName:              anyOf(Run),
+	runtimev1.RuntimeService_WatchFiles_FullMethodName:             anyOf(Run),
+	runtimev1.RuntimeService_ListSandboxCheckpoints_FullMethodName: anyOf(Run),
 
 	runtimev1.JournalService_Authenticate_FullMethodName: {services: []string{SuperviseService, AuditService}},
 	runtimev1.JournalService_GetHead_FullMethodName:      {services: []string{SuperviseService, AuditService}},

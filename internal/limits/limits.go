@@ -22,6 +22,7 @@ const (
 	Schema    = 64 << 10
 	Note      = 64 << 10
 	Plan      = 1 << 20
+	File      = 2 << 20
 	Name      = 256
 	PageBytes = 2 << 20
 	JSONDepth = 200

@@ -18,6 +18,7 @@ import (
 
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
@@ -56,6 +57,10 @@ type Config struct {
 	TLSCert, TLSKey, TLSCA, TLSClientCA string
 
 	AdminToken, SuperviseSecret, AuditSecret string
+
+	Advertise string
+	// Extensions is what a program that embeds Reins adds for plans to name.
+	Extensions extension.Set
 
 	// Instrument records calls with the otel API's global providers.
 	Instrument bool

@@ -25,6 +25,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.RuntimeAddr, "runtime-addr", "", "comma-separated `ADDRS` of the runtime's replicas, when it runs elsewhere")
 	flags.StringVar(&c.SuperviseAddr, "supervise-addr", "", "comma-separated `ADDRS` of supervise's replicas, when it runs elsewhere")
 	flags.StringVar(&c.AuditAddr, "audit-addr", "", "comma-separated `ADDRS` of audit's replicas, when it runs elsewhere")
+	flags.StringVar(&c.Advertise, "advertise", "", "`ADDR` at which other runtime replicas reach this one's gRPC port (default its own IP address)")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "PEM `FILE` of the certificate to serve with, and to show to other roles")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "PEM `FILE` of that certificate's key")
 	flags.StringVar(&c.TLSCA, "tls-ca", "", "PEM `FILE` of the authorities that vouch for other roles (default the system's)")

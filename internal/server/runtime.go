@@ -2,10 +2,13 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"path/filepath"
 
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/rpc"
 	"github.com/reins-dev/reins/services/runtime"
 )
 
@@ -21,6 +24,11 @@ func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ serv
 	}
 	config.AdminToken, config.DrainFor = c.AdminToken, toolsGrace
 	config.MaxHarnesses, config.SleepAfter = c.MaxHarnesses, c.SleepAfter
+	if config.Address, err = s.advertised(); err != nil {
+		return nil, nil, err
+	}
+	config.Extensions = c.Extensions
+	config.Dial = func(address string) (runtime.Peer, error) { return rpc.Dial(Runtime, address, s.security.dialing) }
 	opened, err := runtime.Open(ctx, config)
 	if err != nil {
 		return nil, nil, err
@@ -29,6 +37,25 @@ func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ serv
 		s.adminToken = s.savedToken(ctx, config.Dir, opened.Lookup)
 	}
 	return opened, opened.Lookup, nil
+}
+
+// advertised is the address at which other replicas reach this one.
+func (s *Server) advertised() (string, error) {
+	if given := s.config.Advertise; given != "" {
+		if host, _, _ := net.SplitHostPort(given); host == "" {
+			return "", fmt.Errorf("--advertise: %q is not HOST:PORT", given)
+		}
+		return given, nil
+	}
+	if listening := s.grpc.Addr().(*net.TCPAddr); listening.IP.IsUnspecified() {
+		own, _ := net.InterfaceAddrs() // With none, only replicas on this machine can call.
+		for _, address := range own {
+			if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+				return (&net.TCPAddr{IP: network.IP, Port: listening.Port}).String(), nil
+			}
+		}
+	}
+	return s.GRPCAddr(), nil
 }
 
 // savedToken returns the token in admin.token if it works, and tells the operator where things stand.

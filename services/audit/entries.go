@@ -17,7 +17,7 @@ const inlineBytes = 8 << 10
 func audited(event *runtimev1.Event) bool {
 	switch kind := event.GetKind().(type) {
 	case *runtimev1.Event_TurnSubmitted, *runtimev1.Event_TurnStarted, *runtimev1.Event_TurnAssigned, *runtimev1.Event_QueueChanged,
-		*runtimev1.Event_Steered, *runtimev1.Event_NotesDelivered, *runtimev1.Event_HarnessSaved:
+		*runtimev1.Event_Steered, *runtimev1.Event_NotesDelivered, *runtimev1.Event_WatchReported, *runtimev1.Event_HarnessSaved:
 		return false
 	case *runtimev1.Event_ContextFolded:
 		return kind.ContextFolded.GetCompaction() != nil
@@ -67,6 +67,11 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 		return finish(kind.StepFinished)
 	case *runtimev1.Event_Noticed:
 		return &auditv1.Entry{TurnId: kind.Noticed.GetTurnId(), Kind: &auditv1.Entry_SandboxNotice{SandboxNotice: kind.Noticed.GetNotice()}}
+	case *runtimev1.Event_SandboxUsed:
+		if kind.SandboxUsed.GetOutcome() == "" {
+			return &auditv1.Entry{Actor: kind.SandboxUsed.GetBy(), Kind: &auditv1.Entry_SandboxCallBegun{SandboxCallBegun: kind.SandboxUsed}}
+		}
+		return &auditv1.Entry{Actor: kind.SandboxUsed.GetBy(), Kind: &auditv1.Entry_SandboxCallFinished{SandboxCallFinished: kind.SandboxUsed}}
 	case *runtimev1.Event_TurnEnded:
 		if kind.TurnEnded.GetStatus() != runtimev1.TurnStatus_TURN_STATUS_CANCELLED {
 			return nil

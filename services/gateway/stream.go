@@ -99,6 +99,9 @@ func (c *call) receive(events grpc.ClientStream, sse bool, frames chan<- []byte)
 		if cursor := c.Reply.Field("cursor"); cursor != nil {
 			return event.Get(cursor.Desc).String()
 		}
+		if c.Reply.Field("seq") == nil {
+			return "" // The stream cannot be resumed.
+		}
 		// An audit entry holds the parts of its cursor.
 		return era.Cursor(event.Get(c.Reply.Field("seq").Desc).String(), event.Get(c.Reply.Field("logId").Desc).String())
 	}

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/protobuf/proto"
 
@@ -31,6 +32,9 @@ func (s *Service) ApplyAgent(ctx context.Context, request *runtimev1.ApplyAgentR
 	applied := &runtimev1.PlanApplied{PlanJson: string(exactjson.Encode(p)), Portable: p.Portable(), By: callerName(ctx)}
 	reply := &runtimev1.ApplyAgentResponse{}
 	return reply, s.appendOnce(ctx, key, request, reply, func(tx *journal.Tx) error {
+		if err := engine.CheckChange(tx, p); err != nil {
+			return err
+		}
 		// The same plan again is no change, and keeps the session grants that were given under it.
 		if tx.Agent == nil || agentOf(key, tx.Agent, tx.Entry(tx.Agent.Plan)).PlanJson != applied.PlanJson {
 			tx.Emit(applied)
@@ -110,7 +114,10 @@ func (s *Service) StartAgent(ctx context.Context, request *runtimev1.StartAgentR
 	}
 	reply := &runtimev1.StartAgentResponse{}
 	return reply, s.actOnce(ctx, request, reply, func() error {
-		state, err := s.engine.StartAgent(ctx, key, callerName(ctx))
+		if err := s.ensureStarted(ctx, key); err != nil {
+			return err
+		}
+		state, err := s.journal.Agent(ctx, key)
 		if err == nil {
 			reply.Agent, err = s.describeAgent(ctx, key, state)
 		}
@@ -121,13 +128,13 @@ func (s *Service) StartAgent(ctx context.Context, request *runtimev1.StartAgentR
 // StopAgent implements RuntimeService.
 func (s *Service) StopAgent(ctx context.Context, request *runtimev1.StopAgentRequest) (*runtimev1.StopAgentResponse, error) {
 	reply := &runtimev1.StopAgentResponse{}
-	return reply, s.stopAgent(ctx, request, reply, func(*journal.Tx) error { return nil })
+	return reply, s.stopAgent(ctx, runtimev1.RuntimeService_StopAgent_FullMethodName, request, reply, nil)
 }
 
 // DeleteAgent implements RuntimeService.
 func (s *Service) DeleteAgent(ctx context.Context, request *runtimev1.DeleteAgentRequest) (*runtimev1.DeleteAgentResponse, error) {
 	reply := &runtimev1.DeleteAgentResponse{}
-	return reply, s.stopAgent(ctx, request, reply, func(tx *journal.Tx) error {
+	return reply, s.stopAgent(ctx, runtimev1.RuntimeService_DeleteAgent_FullMethodName, request, reply, func(tx *journal.Tx) error {
 		if tx.Agent == nil {
 			return engine.NoAgent(tx.Key)
 		}
@@ -141,15 +148,26 @@ type agentRequest interface {
 	GetAgent() string
 }
 
-func (s *Service) stopAgent(ctx context.Context, request agentRequest, reply proto.Message, then journal.Command) error {
+type stopRequest interface {
+	agentRequest
+	GetForce() bool
+}
+
+func (s *Service) stopAgent(ctx context.Context, method string, request stopRequest, reply proto.Message, then journal.Command) error {
 	key, err := agentKey(ctx, request)
 	if err != nil {
 		return err
 	}
 	by := callerName(ctx)
 	once, answered, err := s.replay(ctx, request, reply)
-	if !answered && err == nil {
-		_, err = s.engine.StopAgent(ctx, key, once, session.Cancelled(by, by+" stopped the agent"), then)
+	if answered || err != nil {
+		return err
+	}
+	stop := engine.Stop{Ending: session.Cancelled(by, by+" stopped the agent"), Force: request.GetForce(), Then: then, Once: once}
+	_, err = s.engine.StopAgent(ctx, key, stop)
+	err = s.orElsewhere(ctx, method, request, reply, err)
+	if _, stop.HomeIsDown = errors.AsType[*engine.Elsewhere](err); stop.HomeIsDown && !passedOn(ctx) {
+		_, err = s.engine.StopAgent(ctx, key, stop)
 	}
 	return err
 }

@@ -192,6 +192,8 @@ func agentEvents(entry *runtimev1.Entry) []*runtimev1.AgentEvent {
 			add("").Change = &runtimev1.AgentEvent_SessionConfigured{SessionConfigured: e.SessionConfigured.Settings}
 		case *runtimev1.Event_SessionReset:
 			add("").Change = &runtimev1.AgentEvent_SessionReset{SessionReset: &runtimev1.Mark{}}
+		case *runtimev1.Event_WatchReported:
+			add("").Change = &runtimev1.AgentEvent_SandboxWatch{SandboxWatch: e.WatchReported}
 		case *runtimev1.Event_Noticed:
 			add(e.Noticed.TurnId).Change = &runtimev1.AgentEvent_SandboxNotice{SandboxNotice: e.Noticed.Notice}
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/internal/engine"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -47,6 +48,11 @@ type Config struct {
 	Tenants map[string]plan.Grants
 	// Hidden lists what no agent may read, besides Dir.
 	Hidden []string
+	// Extensions is what a program that embeds Reins adds for plans to name.
+	Extensions extension.Set
+	// Address is where the other replicas reach this one, and Dial connects to one of them.
+	Address string
+	Dial    func(address string) (Peer, error)
 	// OnRevoke is called when a token has been revoked through this replica.
 	OnRevoke func()
 	// SleepAfter is how long a parked turn keeps its harness's process: DefaultSleepAfter by default.
@@ -66,12 +72,13 @@ type Service struct {
 	engine   *engine.Engine
 	journal  *journal.Journal
 	onRevoke func()
+	dial     func(address string) (Peer, error)
 }
 
 // Open opens the store. It serves calls at once, and runs turns once Run is called.
 func Open(ctx context.Context, config Config) (*Service, error) {
 	dir, err := filepath.Abs(string(config.Dir))
-	if err != nil {
+	if err := cmp.Or(err, config.Extensions.Check()); err != nil {
 		return nil, err
 	}
 	replica, err := replicaID(config.Dir)
@@ -80,6 +87,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	}
 	e, err := engine.Open(ctx, engine.Config{
 		Store: config.Store, Dir: datadir.Dir(dir), Bus: config.Bus, Replica: replica, Tenants: config.Tenants,
+		Address: config.Address, Extensions: config.Extensions,
 		Hidden: append([]string{dir}, config.Hidden...), Log: cmp.Or(config.Log, slog.Default()),
 		SleepAfter: cmp.Or(config.SleepAfter, DefaultSleepAfter), MaxHarnesses: cmp.Or(config.MaxHarnesses, DefaultMaxHarnesses),
 		DrainFor: cmp.Or(config.DrainFor, 20*time.Second),
@@ -87,7 +95,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{engine: e, journal: e.Journal, onRevoke: config.OnRevoke}
+	s := &Service{engine: e, journal: e.Journal, onRevoke: config.OnRevoke, dial: config.Dial}
 	if err := s.ensureRootToken(ctx, config.Dir, config.AdminToken); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}

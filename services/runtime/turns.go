@@ -40,7 +40,7 @@ func (s *Service) SubmitTurn(ctx context.Context, request *runtimev1.SubmitTurnR
 	}
 	err := submit()
 	for errors.Is(err, session.ErrAgentStopped) {
-		if _, err = s.engine.StartAgent(ctx, key, turn.Principal); err == nil {
+		if err = s.ensureStarted(ctx, key); err == nil {
 			err = submit()
 		}
 	}

@@ -56,6 +56,28 @@ http:
     - selector: reins.runtime.v1.RuntimeService.WatchAgent
       get: /v1/agents/{agent}/events
       response_body: event
+    - selector: reins.runtime.v1.RuntimeService.RunCommand
+      post: /v1/agents/{agent}/sandbox/commands
+      body: "*"
+    - selector: reins.runtime.v1.RuntimeService.ReadFile
+      get: /v1/agents/{agent}/sandbox/file
+    - selector: reins.runtime.v1.RuntimeService.WriteFile
+      post: /v1/agents/{agent}/sandbox/file
+      body: "*"
+    - selector: reins.runtime.v1.RuntimeService.ListFiles
+      get: /v1/agents/{agent}/sandbox/files
+    - selector: reins.runtime.v1.RuntimeService.WatchFiles
+      get: /v1/agents/{agent}/sandbox/changes
+      response_body: report
+    - selector: reins.runtime.v1.RuntimeService.CheckpointSandbox
+      post: /v1/agents/{agent}/sandbox/checkpoints
+      body: "*"
+      response_body: checkpoint
+    - selector: reins.runtime.v1.RuntimeService.ListSandboxCheckpoints
+      get: /v1/agents/{agent}/sandbox/checkpoints
+    - selector: reins.runtime.v1.RuntimeService.RestoreSandbox
+      post: /v1/agents/{agent}/sandbox/checkpoints/{id}/restore
+      body: "*"
     - selector: reins.runtime.v1.RuntimeService.ListSessions
       get: /v1/agents/{agent}/sessions
     - selector: reins.runtime.v1.RuntimeService.GetSession

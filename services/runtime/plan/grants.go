@@ -18,6 +18,8 @@ type Grants struct {
 	Hosts []string `yaml:"hosts"`
 	// Unconfined allows "isolation: none".
 	Unconfined bool `yaml:"unconfined"`
+	// Extensions names the providers, workspaces, harnesses and hooks that a program which embeds Reins has registered.
+	Extensions []string `yaml:"extensions"`
 }
 
 // ownSecrets begin the names of the variables that hold the server's own credentials.
@@ -29,20 +31,16 @@ func (p *Plan) CheckOperator(hidden []string) error {
 	if slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }) {
 		return fault.Field("harness.model.apiKeyEnv", "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
 	}
-	switch root := p.Workspace.Root; {
-	case root == "":
-	case !filepath.IsAbs(root):
-		return fault.Field("workspace.root", "must be an absolute path on the server")
-	case within(root, hidden):
-		return fault.Field("workspace.root", "%s is inside one of Reins's own folders", root)
-	}
-	return nil
+	return p.checkPlaceForOperator(hidden)
 }
 
 // CheckTenant refuses what the operator has not opened to a tenant other than the default one.
 func (p *Plan) CheckTenant(grants Grants) error {
 	refuse := func(field, what string) error {
 		return fault.New(fault.Forbidden, "%s: the server's config does not open %s to this tenant", field, what)
+	}
+	if field, what := p.placeNotOpened(grants); field != "" {
+		return refuse(field, what)
 	}
 	model := p.Harness.Model
 	switch {
@@ -54,8 +52,6 @@ func (p *Plan) CheckTenant(grants Grants) error {
 		return refuse("harness.model.apiKeyEnv", "the secret "+model.APIKeyEnv)
 	case model.BaseURL != "" && model.BaseURL != openAIURL && model.BaseURL != anthropicURL && !grants.opens(hostOf(model.BaseURL)):
 		return refuse("harness.model.baseUrl", "the host "+hostOf(model.BaseURL))
-	case p.Workspace.Root != "" && !within(p.Workspace.Root, grants.Folders):
-		return refuse("workspace.root", "the folder "+p.Workspace.Root)
 	case len(p.Harness.Command) > 0 && !grants.runs(p.Harness.Command[0]):
 		return refuse("harness.command", "the program "+p.Harness.Command[0])
 	}

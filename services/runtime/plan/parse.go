@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -46,8 +45,8 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 	check.that(plan.Name != "", "/name", "is required")
 	check.that(namePattern.MatchString(plan.Name) && utf8.RuneCountInString(plan.Name) <= 63, "/name", "must be up to 63 letters, digits, dots, dashes and underscores")
 	check.that(agent == "" || plan.Name == agent, "/name", "is %q, but the plan was sent for the agent %q", plan.Name, agent)
-	check.that(plan.Harness.Kind != "", "/harness/kind", "is required: codex, native or external")
-	check.choice(&plan.Harness.Kind, "/harness/kind", Codex, Native, External)
+	check.that(plan.Harness.Kind != "", "/harness/kind", "is required: codex, native, external or none")
+	check.oneOf(&plan.Harness.Kind, "/harness/kind", Codex, Native, External, None)
 	switch plan.Harness.Kind {
 	case Codex:
 		check.place(plan)
@@ -55,9 +54,14 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 	case Native:
 		check.place(plan)
 		check.native(plan)
-	default:
-		check.unused("an external agent", "/sandbox", "/workspace", "/mcp", "/tools",
+	case External:
+		check.unused("an external agent", "/hooks", "/sandbox", "/workspace", "/mcp", "/tools",
 			"/harness/command", "/harness/model", "/harness/instructions", "/harness/useLogin")
+	default:
+		check.extensionHarness(plan)
+	}
+	if !IsExtension(plan.Harness.Kind) {
+		check.unused("this harness", "/harness/options")
 	}
 	check.team(plan)
 	if !plan.CallsProvider() {
@@ -109,23 +113,15 @@ func (c *checker) unused(by string, keys ...jsontext.Pointer) {
 }
 
 func (c *checker) place(plan *Plan) {
-	c.choice(&plan.Sandbox.Provider, "/sandbox/provider", "local")
-	c.choice(&plan.Sandbox.Lifecycle, "/sandbox/lifecycle", "ephemeral")
-	c.choice(&plan.Sandbox.Isolation, "/sandbox/isolation", "confined", "none")
-	if plan.Unconfined() {
-		c.unused("isolation: none", "/sandbox/network")
-	}
-	c.choice(&plan.Workspace.Kind, "/workspace/kind", "directory")
-	c.that(plan.Workspace.Root != "" || !plan.Workspace.Shared, "/workspace/shared", "needs a root")
+	c.sandbox(plan)
+	c.workspace(plan)
+	c.hooks(plan.Hooks)
 	c.choice(&plan.Tools.Approval, "/tools/approval", ApproveByDefault, ApproveAlways, ApproveNever)
 	for at, patterns := range map[jsontext.Pointer][]string{"/tools/allow": plan.Tools.Allow, "/tools/deny": plan.Tools.Deny} {
 		for i, pattern := range patterns {
 			c.that(canMatch(pattern), at.AppendToken(fmt.Sprint(i)), "%q matches no tool; the tools are %s and mcp:SERVER:TOOL",
 				pattern, strings.Join(builtInTools, ", "))
 		}
-	}
-	if plan.Workspace.Root != "" {
-		plan.Workspace.Root = filepath.Clean(plan.Workspace.Root)
 	}
 }
 

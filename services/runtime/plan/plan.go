@@ -33,29 +33,16 @@ type Plan struct {
 	Subagents map[string]Subagent  `json:"subagents,omitempty"`
 	Handoff   []string             `json:"handoff,omitempty"`
 	Memory    Memory               `json:"memory,omitzero"`
+	Hooks     Hooks                `json:"hooks,omitzero"`
 	Approvals Approvals            `json:"approvals,omitzero"`
-}
 
-// Sandbox says where commands run.
-type Sandbox struct {
-	Provider  string `json:"provider,omitempty"`
-	Lifecycle string `json:"lifecycle,omitempty"`
-	// Isolation is "confined", or "none" to let commands do all that the server's user can.
-	Isolation string  `json:"isolation,omitempty"`
-	Network   Network `json:"network,omitzero"`
+	// wantsOwnFolder says that the text asked for a folder of Reins's making, and did not just leave the root out.
+	wantsOwnFolder bool
 }
 
 // Network lists the hosts that commands may reach.
 type Network struct {
 	Allow []string `json:"allow,omitempty"`
-}
-
-// Workspace is the folder that the agent works in. Without a Root, Reins makes one and removes it at a stop.
-type Workspace struct {
-	Kind string `json:"kind,omitempty"`
-	Root string `json:"root,omitempty"`
-	// Shared says that Root is the same folder on every replica.
-	Shared bool `json:"shared,omitzero"`
 }
 
 // Harness is the loop that talks to the model.
@@ -66,6 +53,8 @@ type Harness struct {
 	Instructions string   `json:"instructions,omitempty"`
 	// UseLogin places the server user's saved login inside the sandbox, instead of using a key.
 	UseLogin bool `json:"useLogin,omitzero"`
+	// Options are an extension's own settings.
+	Options json.RawMessage `json:"options,omitempty"`
 	// RawEvents keeps a child harness's own messages, as the agent's "raw" events.
 	RawEvents bool `json:"rawEvents,omitzero"`
 }
@@ -120,7 +109,9 @@ type MCPServer struct {
 func (p *Plan) Unconfined() bool { return p.Sandbox.Isolation == "none" }
 
 // Portable reports whether any replica can run the plan's turns, because none keeps files that the others lack.
-func (p *Plan) Portable() bool { return p.Workspace.Shared && p.Harness.Kind == Native }
+func (p *Plan) Portable() bool {
+	return p.Workspace.Shared && p.Harness.Kind == Native && p.Plain() && !p.Hooks.Any() && len(p.Workspace.Watches) == 0
+}
 
 // Hosts lists all that the sandbox may reach: the allowed hosts, the MCP servers', and those that a login is for.
 func (p *Plan) Hosts() []string {

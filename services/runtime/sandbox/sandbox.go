@@ -3,12 +3,25 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 )
 
 // Spec says what one agent's sandbox may touch.
 type Spec struct {
-	// Workspace is the existing folder that the agent works in.
+	// Name is the plan's name for the sandbox. For an ephemeral one, Reins makes a name that no other has.
+	Name      string
+	Lifecycle Lifecycle
+	// Options are the provider's own settings in the plan, as JSON.
+	Options json.RawMessage
+	// BaseURL is the provider's service, and Token the secret that the plan names for it, which must not enter the sandbox.
+	BaseURL, Token string
+	// KeptDir is a folder for what lasts as long as the sandbox does. It is StateDir if empty.
+	KeptDir string
+	// Furnishing says that Reins is filling a new workspace, where no agent has been.
+	Furnishing bool
+	// Workspace is the existing folder that the agent works in. For a remote provider it is a path in the
+	// sandbox, which starts from the home folder there if it is relative.
 	Workspace string
 	// StateDir is a folder that belongs to this sandbox alone and outlives restarts of Reins.
 	// It may lie inside a Hidden folder, and so may Workspace.

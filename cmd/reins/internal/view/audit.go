@@ -67,6 +67,10 @@ func Detail(entry *auditv1.Entry) string {
 		return "to " + answerers(kind.RequestEscalated.GetAnswerers())
 	case *auditv1.Entry_SandboxNotice:
 		return safetext.Cut(join(kind.SandboxNotice.GetCause(), kind.SandboxNotice.GetSubject()), detailWidth)
+	case *auditv1.Entry_SandboxCallBegun:
+		return safetext.Cut(join(kind.SandboxCallBegun.GetOperation(), kind.SandboxCallBegun.GetInputJson()), detailWidth)
+	case *auditv1.Entry_SandboxCallFinished:
+		return safetext.Cut(join(kind.SandboxCallFinished.GetOperation(), kind.SandboxCallFinished.GetOutcome()), detailWidth)
 	case *auditv1.Entry_TurnCancelled:
 		return safetext.Cut(kind.TurnCancelled.GetMessage(), detailWidth)
 	case *auditv1.Entry_ContextCompacted:

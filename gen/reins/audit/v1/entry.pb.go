@@ -195,6 +195,8 @@ type Entry struct {
 	//	*Entry_AgentHandoff
 	//	*Entry_MemoryRecall
 	//	*Entry_ToolErrorTerminal
+	//	*Entry_SandboxCallBegun
+	//	*Entry_SandboxCallFinished
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -523,6 +525,24 @@ func (x *Entry) GetToolErrorTerminal() *ToolErrorTerminal {
 	return nil
 }
 
+func (x *Entry) GetSandboxCallBegun() *v1.SandboxUse {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_SandboxCallBegun); ok {
+			return x.SandboxCallBegun
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetSandboxCallFinished() *v1.SandboxUse {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_SandboxCallFinished); ok {
+			return x.SandboxCallFinished
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -647,6 +667,16 @@ type Entry_ToolErrorTerminal struct {
 	ToolErrorTerminal *ToolErrorTerminal `protobuf:"bytes,43,opt,name=tool_error_terminal,json=toolErrorTerminal,proto3,oneof"`
 }
 
+type Entry_SandboxCallBegun struct {
+	// A caller or a hook is about to act in a sandbox.
+	SandboxCallBegun *v1.SandboxUse `protobuf:"bytes,87,opt,name=sandbox_call_begun,json=sandboxCallBegun,proto3,oneof"`
+}
+
+type Entry_SandboxCallFinished struct {
+	// That act ended.
+	SandboxCallFinished *v1.SandboxUse `protobuf:"bytes,88,opt,name=sandbox_call_finished,json=sandboxCallFinished,proto3,oneof"`
+}
+
 func (*Entry_RequestCreated) isEntry_Kind() {}
 
 func (*Entry_RequestDecided) isEntry_Kind() {}
@@ -694,6 +724,10 @@ func (*Entry_AgentHandoff) isEntry_Kind() {}
 func (*Entry_MemoryRecall) isEntry_Kind() {}
 
 func (*Entry_ToolErrorTerminal) isEntry_Kind() {}
+
+func (*Entry_SandboxCallBegun) isEntry_Kind() {}
+
+func (*Entry_SandboxCallFinished) isEntry_Kind() {}
 
 // A JSON value, named by its hash.
 type Content struct {
@@ -1531,7 +1565,7 @@ var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xf9\x0e\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\x9b\x10\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1569,7 +1603,9 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\x10subagent_invoked\x18( \x01(\v2\x1f.reins.audit.v1.SubAgentInvokedH\x00R\x0fsubagentInvoked\x12C\n" +
 	"\ragent_handoff\x18) \x01(\v2\x1c.reins.audit.v1.AgentHandoffH\x00R\fagentHandoff\x12C\n" +
 	"\rmemory_recall\x18* \x01(\v2\x1c.reins.audit.v1.MemoryRecallH\x00R\fmemoryRecall\x12S\n" +
-	"\x13tool_error_terminal\x18+ \x01(\v2!.reins.audit.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminalB\x06\n" +
+	"\x13tool_error_terminal\x18+ \x01(\v2!.reins.audit.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminal\x12L\n" +
+	"\x12sandbox_call_begun\x18W \x01(\v2\x1c.reins.runtime.v1.SandboxUseH\x00R\x10sandboxCallBegun\x12R\n" +
+	"\x15sandbox_call_finished\x18X \x01(\v2\x1c.reins.runtime.v1.SandboxUseH\x00R\x13sandboxCallFinishedB\x06\n" +
 	"\x04kind\"T\n" +
 	"\aContent\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
@@ -1683,11 +1719,12 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*AgentHandoff)(nil),          // 20: reins.audit.v1.AgentHandoff
 	(*MemoryRecall)(nil),          // 21: reins.audit.v1.MemoryRecall
 	(*ToolErrorTerminal)(nil),     // 22: reins.audit.v1.ToolErrorTerminal
-	(*v11.Answerers)(nil),         // 23: reins.supervise.v1.Answerers
-	(*v11.PendingOrigin)(nil),     // 24: reins.supervise.v1.PendingOrigin
-	(v11.DecisionKind)(0),         // 25: reins.supervise.v1.DecisionKind
-	(v11.Reason)(0),               // 26: reins.supervise.v1.Reason
-	(*v1.Token)(nil),              // 27: reins.runtime.v1.Token
+	(*v1.SandboxUse)(nil),         // 23: reins.runtime.v1.SandboxUse
+	(*v11.Answerers)(nil),         // 24: reins.supervise.v1.Answerers
+	(*v11.PendingOrigin)(nil),     // 25: reins.supervise.v1.PendingOrigin
+	(v11.DecisionKind)(0),         // 26: reins.supervise.v1.DecisionKind
+	(v11.Reason)(0),               // 27: reins.supervise.v1.Reason
+	(*v1.Token)(nil),              // 28: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	16, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -1715,29 +1752,31 @@ var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	20, // 22: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
 	21, // 23: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
 	22, // 24: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
-	3,  // 25: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
-	3,  // 26: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
-	23, // 27: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
-	24, // 28: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	16, // 29: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
-	23, // 30: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
-	23, // 31: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
-	25, // 32: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
-	3,  // 33: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
-	26, // 34: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
-	26, // 35: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
-	3,  // 36: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
-	0,  // 37: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
-	1,  // 38: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
-	3,  // 39: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 40: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	27, // 41: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	16, // 42: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	23, // 25: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.runtime.v1.SandboxUse
+	23, // 26: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.runtime.v1.SandboxUse
+	3,  // 27: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
+	3,  // 28: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
+	24, // 29: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
+	25, // 30: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
+	16, // 31: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
+	24, // 32: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
+	24, // 33: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
+	26, // 34: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
+	3,  // 35: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
+	27, // 36: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
+	27, // 37: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
+	3,  // 38: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
+	0,  // 39: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
+	1,  // 40: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
+	3,  // 41: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
+	3,  // 42: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	28, // 43: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	16, // 44: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -1771,6 +1810,8 @@ func file_reins_audit_v1_entry_proto_init() {
 		(*Entry_AgentHandoff)(nil),
 		(*Entry_MemoryRecall)(nil),
 		(*Entry_ToolErrorTerminal)(nil),
+		(*Entry_SandboxCallBegun)(nil),
+		(*Entry_SandboxCallFinished)(nil),
 	}
 	file_reins_audit_v1_entry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_reins_audit_v1_entry_proto_msgTypes[5].OneofWrappers = []any{}

@@ -556,7 +556,9 @@ func (x *StartAgentResponse) GetAgent() *Agent {
 type StopAgentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required. The agent's name.
-	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Goes on when a beforeStop hook fails, or when the replica that must run the hooks is down.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,6 +598,13 @@ func (x *StopAgentRequest) GetAgent() string {
 		return x.Agent
 	}
 	return ""
+}
+
+func (x *StopAgentRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 // The agent is stopped.
@@ -639,7 +648,9 @@ func (*StopAgentResponse) Descriptor() ([]byte, []int) {
 type DeleteAgentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required. The agent's name.
-	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Goes on when a beforeStop hook fails, or when the replica that must run the hooks is down.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -679,6 +690,13 @@ func (x *DeleteAgentRequest) GetAgent() string {
 		return x.Agent
 	}
 	return ""
+}
+
+func (x *DeleteAgentRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 // The agent is gone.
@@ -996,12 +1014,14 @@ const file_reins_runtime_v1_agent_proto_rawDesc = "" +
 	"\x11StartAgentRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\"C\n" +
 	"\x12StartAgentResponse\x12-\n" +
-	"\x05agent\x18\x01 \x01(\v2\x17.reins.runtime.v1.AgentR\x05agent\"(\n" +
+	"\x05agent\x18\x01 \x01(\v2\x17.reins.runtime.v1.AgentR\x05agent\">\n" +
 	"\x10StopAgentRequest\x12\x14\n" +
-	"\x05agent\x18\x01 \x01(\tR\x05agent\"\x13\n" +
-	"\x11StopAgentResponse\"*\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"\x13\n" +
+	"\x11StopAgentResponse\"@\n" +
 	"\x12DeleteAgentRequest\x12\x14\n" +
-	"\x05agent\x18\x01 \x01(\tR\x05agent\"\x15\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"\x15\n" +
 	"\x13DeleteAgentResponse\"l\n" +
 	"\aReplica\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +

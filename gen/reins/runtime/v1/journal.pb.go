@@ -369,6 +369,9 @@ type Event struct {
 	//	*Event_ToolErrorTerminal
 	//	*Event_SessionConfigured
 	//	*Event_RawFrames
+	//	*Event_SandboxUsed
+	//	*Event_WatchReported
+	//	*Event_KeptFilesLost
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -690,6 +693,33 @@ func (x *Event) GetRawFrames() *RawFrames {
 	return nil
 }
 
+func (x *Event) GetSandboxUsed() *SandboxUse {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SandboxUsed); ok {
+			return x.SandboxUsed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetWatchReported() *WatchReport {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_WatchReported); ok {
+			return x.WatchReported
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetKeptFilesLost() *KeptFilesLost {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_KeptFilesLost); ok {
+			return x.KeptFilesLost
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -849,6 +879,21 @@ type Event_RawFrames struct {
 	RawFrames *RawFrames `protobuf:"bytes,46,opt,name=raw_frames,json=rawFrames,proto3,oneof"`
 }
 
+type Event_SandboxUsed struct {
+	// A caller or a hook acted in a sandbox.
+	SandboxUsed *SandboxUse `protobuf:"bytes,87,opt,name=sandbox_used,json=sandboxUsed,proto3,oneof"`
+}
+
+type Event_WatchReported struct {
+	// A watch saw something.
+	WatchReported *WatchReport `protobuf:"bytes,88,opt,name=watch_reported,json=watchReported,proto3,oneof"`
+}
+
+type Event_KeptFilesLost struct {
+	// The disk that kept an agent's durable files is gone.
+	KeptFilesLost *KeptFilesLost `protobuf:"bytes,89,opt,name=kept_files_lost,json=keptFilesLost,proto3,oneof"`
+}
+
 func (*Event_PlanApplied) isEvent_Kind() {}
 
 func (*Event_AgentStarted) isEvent_Kind() {}
@@ -910,6 +955,12 @@ func (*Event_ToolErrorTerminal) isEvent_Kind() {}
 func (*Event_SessionConfigured) isEvent_Kind() {}
 
 func (*Event_RawFrames) isEvent_Kind() {}
+
+func (*Event_SandboxUsed) isEvent_Kind() {}
+
+func (*Event_WatchReported) isEvent_Kind() {}
+
+func (*Event_KeptFilesLost) isEvent_Kind() {}
 
 // An agent got a plan.
 type PlanApplied struct {
@@ -983,7 +1034,9 @@ type AgentStarted struct {
 	// The replica whose disk holds that folder.
 	Home string `protobuf:"bytes,2,opt,name=home,proto3" json:"home,omitempty"`
 	// The principal that did it.
-	By            string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	// Whether that disk keeps files for the agent's later starts.
+	Keeps         bool `protobuf:"varint,4,opt,name=keeps,proto3" json:"keeps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1090,13 @@ func (x *AgentStarted) GetBy() string {
 		return x.By
 	}
 	return ""
+}
+
+func (x *AgentStarted) GetKeeps() bool {
+	if x != nil {
+		return x.Keeps
+	}
+	return false
 }
 
 // An agent lost its sandbox and workspace.
@@ -1094,6 +1154,52 @@ func (x *AgentStopped) GetBy() string {
 	return ""
 }
 
+// The disk that kept an agent's durable files is gone.
+type KeptFilesLost struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The replica whose disk it was.
+	Replica       string `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptFilesLost) Reset() {
+	*x = KeptFilesLost{}
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptFilesLost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptFilesLost) ProtoMessage() {}
+
+func (x *KeptFilesLost) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptFilesLost.ProtoReflect.Descriptor instead.
+func (*KeptFilesLost) Descriptor() ([]byte, []int) {
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *KeptFilesLost) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
 // An agent lost its plan.
 type AgentDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1105,7 +1211,7 @@ type AgentDeleted struct {
 
 func (x *AgentDeleted) Reset() {
 	*x = AgentDeleted{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[5]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1223,7 @@ func (x *AgentDeleted) String() string {
 func (*AgentDeleted) ProtoMessage() {}
 
 func (x *AgentDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[5]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1236,7 @@ func (x *AgentDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentDeleted.ProtoReflect.Descriptor instead.
 func (*AgentDeleted) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{5}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AgentDeleted) GetBy() string {
@@ -1153,7 +1259,7 @@ type TokenCreated struct {
 
 func (x *TokenCreated) Reset() {
 	*x = TokenCreated{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1271,7 @@ func (x *TokenCreated) String() string {
 func (*TokenCreated) ProtoMessage() {}
 
 func (x *TokenCreated) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1284,7 @@ func (x *TokenCreated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenCreated.ProtoReflect.Descriptor instead.
 func (*TokenCreated) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{6}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TokenCreated) GetToken() *Token {
@@ -1208,7 +1314,7 @@ type TokenRevoked struct {
 
 func (x *TokenRevoked) Reset() {
 	*x = TokenRevoked{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1326,7 @@ func (x *TokenRevoked) String() string {
 func (*TokenRevoked) ProtoMessage() {}
 
 func (x *TokenRevoked) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1339,7 @@ func (x *TokenRevoked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRevoked.ProtoReflect.Descriptor instead.
 func (*TokenRevoked) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{7}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TokenRevoked) GetToken() *Token {
@@ -1271,7 +1377,7 @@ type TurnSubmitted struct {
 
 func (x *TurnSubmitted) Reset() {
 	*x = TurnSubmitted{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1389,7 @@ func (x *TurnSubmitted) String() string {
 func (*TurnSubmitted) ProtoMessage() {}
 
 func (x *TurnSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1402,7 @@ func (x *TurnSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnSubmitted.ProtoReflect.Descriptor instead.
 func (*TurnSubmitted) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{8}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TurnSubmitted) GetTurnId() string {
@@ -1364,7 +1470,7 @@ type TurnStarted struct {
 
 func (x *TurnStarted) Reset() {
 	*x = TurnStarted{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1482,7 @@ func (x *TurnStarted) String() string {
 func (*TurnStarted) ProtoMessage() {}
 
 func (x *TurnStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1495,7 @@ func (x *TurnStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnStarted.ProtoReflect.Descriptor instead.
 func (*TurnStarted) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{9}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TurnStarted) GetTurnId() string {
@@ -1454,7 +1560,7 @@ type TurnAssigned struct {
 
 func (x *TurnAssigned) Reset() {
 	*x = TurnAssigned{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1572,7 @@ func (x *TurnAssigned) String() string {
 func (*TurnAssigned) ProtoMessage() {}
 
 func (x *TurnAssigned) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1585,7 @@ func (x *TurnAssigned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnAssigned.ProtoReflect.Descriptor instead.
 func (*TurnAssigned) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{10}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TurnAssigned) GetTurnId() string {
@@ -1515,7 +1621,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1633,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1646,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{11}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ModelReplied) GetTurnId() string {
@@ -1607,7 +1713,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1725,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1738,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Call) GetStepId() string {
@@ -1724,7 +1830,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1736,7 +1842,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1749,7 +1855,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Parked) GetPending() *v1.PendingAction {
@@ -1800,7 +1906,7 @@ type QueueChanged struct {
 
 func (x *QueueChanged) Reset() {
 	*x = QueueChanged{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1812,7 +1918,7 @@ func (x *QueueChanged) String() string {
 func (*QueueChanged) ProtoMessage() {}
 
 func (x *QueueChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1825,7 +1931,7 @@ func (x *QueueChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueChanged.ProtoReflect.Descriptor instead.
 func (*QueueChanged) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{14}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *QueueChanged) GetPendingIds() []string {
@@ -1863,7 +1969,7 @@ type Resolved struct {
 
 func (x *Resolved) Reset() {
 	*x = Resolved{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +1981,7 @@ func (x *Resolved) String() string {
 func (*Resolved) ProtoMessage() {}
 
 func (x *Resolved) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +1994,7 @@ func (x *Resolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolved.ProtoReflect.Descriptor instead.
 func (*Resolved) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{15}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Resolved) GetPendingId() string {
@@ -1954,7 +2060,7 @@ type StepBegun struct {
 
 func (x *StepBegun) Reset() {
 	*x = StepBegun{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2072,7 @@ func (x *StepBegun) String() string {
 func (*StepBegun) ProtoMessage() {}
 
 func (x *StepBegun) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2085,7 @@ func (x *StepBegun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepBegun.ProtoReflect.Descriptor instead.
 func (*StepBegun) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{16}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StepBegun) GetTurnId() string {
@@ -2051,7 +2157,7 @@ type StepFinished struct {
 
 func (x *StepFinished) Reset() {
 	*x = StepFinished{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2063,7 +2169,7 @@ func (x *StepFinished) String() string {
 func (*StepFinished) ProtoMessage() {}
 
 func (x *StepFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2076,7 +2182,7 @@ func (x *StepFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepFinished.ProtoReflect.Descriptor instead.
 func (*StepFinished) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{17}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StepFinished) GetTurnId() string {
@@ -2157,7 +2263,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2275,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2288,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{18}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Steered) GetTurnId() string {
@@ -2219,7 +2325,7 @@ type NotesDelivered struct {
 
 func (x *NotesDelivered) Reset() {
 	*x = NotesDelivered{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2231,7 +2337,7 @@ func (x *NotesDelivered) String() string {
 func (*NotesDelivered) ProtoMessage() {}
 
 func (x *NotesDelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2244,7 +2350,7 @@ func (x *NotesDelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NotesDelivered.ProtoReflect.Descriptor instead.
 func (*NotesDelivered) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{19}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *NotesDelivered) GetTurnId() string {
@@ -2272,7 +2378,7 @@ type HarnessSaved struct {
 
 func (x *HarnessSaved) Reset() {
 	*x = HarnessSaved{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2284,7 +2390,7 @@ func (x *HarnessSaved) String() string {
 func (*HarnessSaved) ProtoMessage() {}
 
 func (x *HarnessSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2297,7 +2403,7 @@ func (x *HarnessSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HarnessSaved.ProtoReflect.Descriptor instead.
 func (*HarnessSaved) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{20}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HarnessSaved) GetValue() string {
@@ -2320,7 +2426,7 @@ type Noticed struct {
 
 func (x *Noticed) Reset() {
 	*x = Noticed{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2332,7 +2438,7 @@ func (x *Noticed) String() string {
 func (*Noticed) ProtoMessage() {}
 
 func (x *Noticed) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2345,7 +2451,7 @@ func (x *Noticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Noticed.ProtoReflect.Descriptor instead.
 func (*Noticed) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{21}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Noticed) GetTurnId() string {
@@ -2383,7 +2489,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2395,7 +2501,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2408,7 +2514,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{22}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TurnEnded) GetTurnId() string {
@@ -2464,7 +2570,7 @@ type SessionReset struct {
 
 func (x *SessionReset) Reset() {
 	*x = SessionReset{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2476,7 +2582,7 @@ func (x *SessionReset) String() string {
 func (*SessionReset) ProtoMessage() {}
 
 func (x *SessionReset) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2489,7 +2595,7 @@ func (x *SessionReset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionReset.ProtoReflect.Descriptor instead.
 func (*SessionReset) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{23}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SessionReset) GetBy() string {
@@ -2516,7 +2622,7 @@ type Restored struct {
 
 func (x *Restored) Reset() {
 	*x = Restored{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2528,7 +2634,7 @@ func (x *Restored) String() string {
 func (*Restored) ProtoMessage() {}
 
 func (x *Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2541,7 +2647,7 @@ func (x *Restored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restored.ProtoReflect.Descriptor instead.
 func (*Restored) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{24}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Restored) GetTakenAt() *timestamppb.Timestamp {
@@ -2576,7 +2682,7 @@ var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2587,7 +2693,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
 	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
-	"\ropens_session\x18( \x01(\bR\fopensSession\"\xc3\x10\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\x99\x12\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2625,19 +2731,25 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x13tool_error_terminal\x18, \x01(\v2#.reins.runtime.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminal\x12T\n" +
 	"\x12session_configured\x18- \x01(\v2#.reins.runtime.v1.SessionConfiguredH\x00R\x11sessionConfigured\x12<\n" +
 	"\n" +
-	"raw_frames\x18. \x01(\v2\x1b.reins.runtime.v1.RawFramesH\x00R\trawFramesB\x06\n" +
+	"raw_frames\x18. \x01(\v2\x1b.reins.runtime.v1.RawFramesH\x00R\trawFrames\x12A\n" +
+	"\fsandbox_used\x18W \x01(\v2\x1c.reins.runtime.v1.SandboxUseH\x00R\vsandboxUsed\x12F\n" +
+	"\x0ewatch_reported\x18X \x01(\v2\x1d.reins.runtime.v1.WatchReportH\x00R\rwatchReported\x12I\n" +
+	"\x0fkept_files_lost\x18Y \x01(\v2\x1f.reins.runtime.v1.KeptFilesLostH\x00R\rkeptFilesLostB\x06\n" +
 	"\x04kind\"V\n" +
 	"\vPlanApplied\x12\x1b\n" +
 	"\tplan_json\x18\x01 \x01(\tR\bplanJson\x12\x1a\n" +
 	"\bportable\x18\x02 \x01(\bR\bportable\x12\x0e\n" +
-	"\x02by\x18\x03 \x01(\tR\x02by\"N\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\"d\n" +
 	"\fAgentStarted\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x12\n" +
 	"\x04home\x18\x02 \x01(\tR\x04home\x12\x0e\n" +
-	"\x02by\x18\x03 \x01(\tR\x02by\":\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\x12\x14\n" +
+	"\x05keeps\x18\x04 \x01(\bR\x05keeps\":\n" +
 	"\fAgentStopped\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x0e\n" +
-	"\x02by\x18\x02 \x01(\tR\x02by\"\x1e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\")\n" +
+	"\rKeptFilesLost\x12\x18\n" +
+	"\areplica\x18\x01 \x01(\tR\areplica\"\x1e\n" +
 	"\fAgentDeleted\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\"M\n" +
 	"\fTokenCreated\x12-\n" +
@@ -2780,7 +2892,7 @@ func file_reins_runtime_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_runtime_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_reins_runtime_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_reins_runtime_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: reins.runtime.v1.Verdict
 	(StepOutcome)(0),              // 1: reins.runtime.v1.StepOutcome
@@ -2790,104 +2902,110 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*PlanApplied)(nil),           // 5: reins.runtime.v1.PlanApplied
 	(*AgentStarted)(nil),          // 6: reins.runtime.v1.AgentStarted
 	(*AgentStopped)(nil),          // 7: reins.runtime.v1.AgentStopped
-	(*AgentDeleted)(nil),          // 8: reins.runtime.v1.AgentDeleted
-	(*TokenCreated)(nil),          // 9: reins.runtime.v1.TokenCreated
-	(*TokenRevoked)(nil),          // 10: reins.runtime.v1.TokenRevoked
-	(*TurnSubmitted)(nil),         // 11: reins.runtime.v1.TurnSubmitted
-	(*TurnStarted)(nil),           // 12: reins.runtime.v1.TurnStarted
-	(*TurnAssigned)(nil),          // 13: reins.runtime.v1.TurnAssigned
-	(*ModelReplied)(nil),          // 14: reins.runtime.v1.ModelReplied
-	(*Call)(nil),                  // 15: reins.runtime.v1.Call
-	(*Parked)(nil),                // 16: reins.runtime.v1.Parked
-	(*QueueChanged)(nil),          // 17: reins.runtime.v1.QueueChanged
-	(*Resolved)(nil),              // 18: reins.runtime.v1.Resolved
-	(*StepBegun)(nil),             // 19: reins.runtime.v1.StepBegun
-	(*StepFinished)(nil),          // 20: reins.runtime.v1.StepFinished
-	(*Steered)(nil),               // 21: reins.runtime.v1.Steered
-	(*NotesDelivered)(nil),        // 22: reins.runtime.v1.NotesDelivered
-	(*HarnessSaved)(nil),          // 23: reins.runtime.v1.HarnessSaved
-	(*Noticed)(nil),               // 24: reins.runtime.v1.Noticed
-	(*TurnEnded)(nil),             // 25: reins.runtime.v1.TurnEnded
-	(*SessionReset)(nil),          // 26: reins.runtime.v1.SessionReset
-	(*Restored)(nil),              // 27: reins.runtime.v1.Restored
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*ContextFolded)(nil),         // 29: reins.runtime.v1.ContextFolded
-	(*Advanced)(nil),              // 30: reins.runtime.v1.Advanced
-	(*Delegated)(nil),             // 31: reins.runtime.v1.Delegated
-	(*DelegateWaiting)(nil),       // 32: reins.runtime.v1.DelegateWaiting
-	(*Remembered)(nil),            // 33: reins.runtime.v1.Remembered
-	(*Recalled)(nil),              // 34: reins.runtime.v1.Recalled
-	(*ToolErrorTerminal)(nil),     // 35: reins.runtime.v1.ToolErrorTerminal
-	(*SessionConfigured)(nil),     // 36: reins.runtime.v1.SessionConfigured
-	(*RawFrames)(nil),             // 37: reins.runtime.v1.RawFrames
-	(*Token)(nil),                 // 38: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 39: reins.supervise.v1.PendingOrigin
-	(*Lineage)(nil),               // 40: reins.runtime.v1.Lineage
-	(*v1.PendingAction)(nil),      // 41: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 42: reins.supervise.v1.Answerers
-	(*Rules)(nil),                 // 43: reins.runtime.v1.Rules
-	(*v1.Resolution)(nil),         // 44: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 45: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 46: reins.runtime.v1.TurnStatus
-	(*Handoff)(nil),               // 47: reins.runtime.v1.Handoff
+	(*KeptFilesLost)(nil),         // 8: reins.runtime.v1.KeptFilesLost
+	(*AgentDeleted)(nil),          // 9: reins.runtime.v1.AgentDeleted
+	(*TokenCreated)(nil),          // 10: reins.runtime.v1.TokenCreated
+	(*TokenRevoked)(nil),          // 11: reins.runtime.v1.TokenRevoked
+	(*TurnSubmitted)(nil),         // 12: reins.runtime.v1.TurnSubmitted
+	(*TurnStarted)(nil),           // 13: reins.runtime.v1.TurnStarted
+	(*TurnAssigned)(nil),          // 14: reins.runtime.v1.TurnAssigned
+	(*ModelReplied)(nil),          // 15: reins.runtime.v1.ModelReplied
+	(*Call)(nil),                  // 16: reins.runtime.v1.Call
+	(*Parked)(nil),                // 17: reins.runtime.v1.Parked
+	(*QueueChanged)(nil),          // 18: reins.runtime.v1.QueueChanged
+	(*Resolved)(nil),              // 19: reins.runtime.v1.Resolved
+	(*StepBegun)(nil),             // 20: reins.runtime.v1.StepBegun
+	(*StepFinished)(nil),          // 21: reins.runtime.v1.StepFinished
+	(*Steered)(nil),               // 22: reins.runtime.v1.Steered
+	(*NotesDelivered)(nil),        // 23: reins.runtime.v1.NotesDelivered
+	(*HarnessSaved)(nil),          // 24: reins.runtime.v1.HarnessSaved
+	(*Noticed)(nil),               // 25: reins.runtime.v1.Noticed
+	(*TurnEnded)(nil),             // 26: reins.runtime.v1.TurnEnded
+	(*SessionReset)(nil),          // 27: reins.runtime.v1.SessionReset
+	(*Restored)(nil),              // 28: reins.runtime.v1.Restored
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*ContextFolded)(nil),         // 30: reins.runtime.v1.ContextFolded
+	(*Advanced)(nil),              // 31: reins.runtime.v1.Advanced
+	(*Delegated)(nil),             // 32: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 33: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 34: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 35: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 36: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 37: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 38: reins.runtime.v1.RawFrames
+	(*SandboxUse)(nil),            // 39: reins.runtime.v1.SandboxUse
+	(*WatchReport)(nil),           // 40: reins.runtime.v1.WatchReport
+	(*Token)(nil),                 // 41: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 42: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 43: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 44: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 45: reins.supervise.v1.Answerers
+	(*Rules)(nil),                 // 46: reins.runtime.v1.Rules
+	(*v1.Resolution)(nil),         // 47: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 48: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 49: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 50: reins.runtime.v1.Handoff
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
-	28, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
+	29, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
 	4,  // 1: reins.runtime.v1.Entry.events:type_name -> reins.runtime.v1.Event
 	5,  // 2: reins.runtime.v1.Event.plan_applied:type_name -> reins.runtime.v1.PlanApplied
 	6,  // 3: reins.runtime.v1.Event.agent_started:type_name -> reins.runtime.v1.AgentStarted
 	7,  // 4: reins.runtime.v1.Event.agent_stopped:type_name -> reins.runtime.v1.AgentStopped
-	8,  // 5: reins.runtime.v1.Event.agent_deleted:type_name -> reins.runtime.v1.AgentDeleted
-	9,  // 6: reins.runtime.v1.Event.token_created:type_name -> reins.runtime.v1.TokenCreated
-	10, // 7: reins.runtime.v1.Event.token_revoked:type_name -> reins.runtime.v1.TokenRevoked
-	11, // 8: reins.runtime.v1.Event.turn_submitted:type_name -> reins.runtime.v1.TurnSubmitted
-	12, // 9: reins.runtime.v1.Event.turn_started:type_name -> reins.runtime.v1.TurnStarted
-	13, // 10: reins.runtime.v1.Event.turn_assigned:type_name -> reins.runtime.v1.TurnAssigned
-	14, // 11: reins.runtime.v1.Event.model_replied:type_name -> reins.runtime.v1.ModelReplied
-	16, // 12: reins.runtime.v1.Event.parked:type_name -> reins.runtime.v1.Parked
-	17, // 13: reins.runtime.v1.Event.queue_changed:type_name -> reins.runtime.v1.QueueChanged
-	18, // 14: reins.runtime.v1.Event.resolved:type_name -> reins.runtime.v1.Resolved
-	19, // 15: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
-	20, // 16: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
-	21, // 17: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
-	22, // 18: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
-	23, // 19: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
-	29, // 20: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
-	24, // 21: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
-	25, // 22: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
-	26, // 23: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
-	27, // 24: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	30, // 25: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
-	31, // 26: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
-	32, // 27: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
-	33, // 28: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
-	34, // 29: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
-	35, // 30: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
-	36, // 31: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
-	37, // 32: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
-	38, // 33: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	38, // 34: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	39, // 35: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	40, // 36: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
-	40, // 37: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
-	15, // 38: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 39: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	41, // 40: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	42, // 41: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	43, // 42: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
-	44, // 43: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 44: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 45: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 46: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	45, // 47: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	46, // 48: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	47, // 49: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
-	28, // 50: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	9,  // 5: reins.runtime.v1.Event.agent_deleted:type_name -> reins.runtime.v1.AgentDeleted
+	10, // 6: reins.runtime.v1.Event.token_created:type_name -> reins.runtime.v1.TokenCreated
+	11, // 7: reins.runtime.v1.Event.token_revoked:type_name -> reins.runtime.v1.TokenRevoked
+	12, // 8: reins.runtime.v1.Event.turn_submitted:type_name -> reins.runtime.v1.TurnSubmitted
+	13, // 9: reins.runtime.v1.Event.turn_started:type_name -> reins.runtime.v1.TurnStarted
+	14, // 10: reins.runtime.v1.Event.turn_assigned:type_name -> reins.runtime.v1.TurnAssigned
+	15, // 11: reins.runtime.v1.Event.model_replied:type_name -> reins.runtime.v1.ModelReplied
+	17, // 12: reins.runtime.v1.Event.parked:type_name -> reins.runtime.v1.Parked
+	18, // 13: reins.runtime.v1.Event.queue_changed:type_name -> reins.runtime.v1.QueueChanged
+	19, // 14: reins.runtime.v1.Event.resolved:type_name -> reins.runtime.v1.Resolved
+	20, // 15: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
+	21, // 16: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
+	22, // 17: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
+	23, // 18: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
+	24, // 19: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
+	30, // 20: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
+	25, // 21: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
+	26, // 22: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
+	27, // 23: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
+	28, // 24: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
+	31, // 25: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
+	32, // 26: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	33, // 27: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	34, // 28: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	35, // 29: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	36, // 30: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	37, // 31: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	38, // 32: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	39, // 33: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
+	40, // 34: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
+	8,  // 35: reins.runtime.v1.Event.kept_files_lost:type_name -> reins.runtime.v1.KeptFilesLost
+	41, // 36: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	41, // 37: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	42, // 38: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	43, // 39: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	43, // 40: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	16, // 41: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 42: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	44, // 43: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	45, // 44: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	46, // 45: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
+	47, // 46: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 47: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 48: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 49: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	48, // 50: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	49, // 51: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	50, // 52: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	29, // 53: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -2897,6 +3015,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 	}
 	file_reins_runtime_v1_context_proto_init()
 	file_reins_runtime_v1_rules_proto_init()
+	file_reins_runtime_v1_sandbox_proto_init()
 	file_reins_runtime_v1_team_proto_init()
 	file_reins_runtime_v1_token_proto_init()
 	file_reins_runtime_v1_turn_proto_init()
@@ -2932,6 +3051,9 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_ToolErrorTerminal)(nil),
 		(*Event_SessionConfigured)(nil),
 		(*Event_RawFrames)(nil),
+		(*Event_SandboxUsed)(nil),
+		(*Event_WatchReported)(nil),
+		(*Event_KeptFilesLost)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2939,7 +3061,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_runtime_v1_journal_proto_rawDesc), len(file_reins_runtime_v1_journal_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,34 +19,42 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RuntimeService_ApplyAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/ApplyAgent"
-	RuntimeService_GetAgent_FullMethodName          = "/reins.runtime.v1.RuntimeService/GetAgent"
-	RuntimeService_ListAgents_FullMethodName        = "/reins.runtime.v1.RuntimeService/ListAgents"
-	RuntimeService_StartAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/StartAgent"
-	RuntimeService_StopAgent_FullMethodName         = "/reins.runtime.v1.RuntimeService/StopAgent"
-	RuntimeService_DeleteAgent_FullMethodName       = "/reins.runtime.v1.RuntimeService/DeleteAgent"
-	RuntimeService_WatchAgent_FullMethodName        = "/reins.runtime.v1.RuntimeService/WatchAgent"
-	RuntimeService_GetSession_FullMethodName        = "/reins.runtime.v1.RuntimeService/GetSession"
-	RuntimeService_ConfigureSession_FullMethodName  = "/reins.runtime.v1.RuntimeService/ConfigureSession"
-	RuntimeService_GetSessionContext_FullMethodName = "/reins.runtime.v1.RuntimeService/GetSessionContext"
-	RuntimeService_ListSessions_FullMethodName      = "/reins.runtime.v1.RuntimeService/ListSessions"
-	RuntimeService_ResetSession_FullMethodName      = "/reins.runtime.v1.RuntimeService/ResetSession"
-	RuntimeService_SubmitTurn_FullMethodName        = "/reins.runtime.v1.RuntimeService/SubmitTurn"
-	RuntimeService_GetTurn_FullMethodName           = "/reins.runtime.v1.RuntimeService/GetTurn"
-	RuntimeService_ListTurns_FullMethodName         = "/reins.runtime.v1.RuntimeService/ListTurns"
-	RuntimeService_GetTurnTrace_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
-	RuntimeService_SteerTurn_FullMethodName         = "/reins.runtime.v1.RuntimeService/SteerTurn"
-	RuntimeService_CancelTurn_FullMethodName        = "/reins.runtime.v1.RuntimeService/CancelTurn"
-	RuntimeService_CreateAsk_FullMethodName         = "/reins.runtime.v1.RuntimeService/CreateAsk"
-	RuntimeService_ClaimAsk_FullMethodName          = "/reins.runtime.v1.RuntimeService/ClaimAsk"
-	RuntimeService_ReportAsk_FullMethodName         = "/reins.runtime.v1.RuntimeService/ReportAsk"
-	RuntimeService_WithdrawAsk_FullMethodName       = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
-	RuntimeService_CreateToken_FullMethodName       = "/reins.runtime.v1.RuntimeService/CreateToken"
-	RuntimeService_ListTokens_FullMethodName        = "/reins.runtime.v1.RuntimeService/ListTokens"
-	RuntimeService_RevokeToken_FullMethodName       = "/reins.runtime.v1.RuntimeService/RevokeToken"
-	RuntimeService_GetIdentity_FullMethodName       = "/reins.runtime.v1.RuntimeService/GetIdentity"
-	RuntimeService_ListReplicas_FullMethodName      = "/reins.runtime.v1.RuntimeService/ListReplicas"
-	RuntimeService_ForgetReplica_FullMethodName     = "/reins.runtime.v1.RuntimeService/ForgetReplica"
+	RuntimeService_ApplyAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/ApplyAgent"
+	RuntimeService_GetAgent_FullMethodName               = "/reins.runtime.v1.RuntimeService/GetAgent"
+	RuntimeService_ListAgents_FullMethodName             = "/reins.runtime.v1.RuntimeService/ListAgents"
+	RuntimeService_StartAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/StartAgent"
+	RuntimeService_StopAgent_FullMethodName              = "/reins.runtime.v1.RuntimeService/StopAgent"
+	RuntimeService_DeleteAgent_FullMethodName            = "/reins.runtime.v1.RuntimeService/DeleteAgent"
+	RuntimeService_WatchAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/WatchAgent"
+	RuntimeService_RunCommand_FullMethodName             = "/reins.runtime.v1.RuntimeService/RunCommand"
+	RuntimeService_ReadFile_FullMethodName               = "/reins.runtime.v1.RuntimeService/ReadFile"
+	RuntimeService_WriteFile_FullMethodName              = "/reins.runtime.v1.RuntimeService/WriteFile"
+	RuntimeService_ListFiles_FullMethodName              = "/reins.runtime.v1.RuntimeService/ListFiles"
+	RuntimeService_WatchFiles_FullMethodName             = "/reins.runtime.v1.RuntimeService/WatchFiles"
+	RuntimeService_CheckpointSandbox_FullMethodName      = "/reins.runtime.v1.RuntimeService/CheckpointSandbox"
+	RuntimeService_ListSandboxCheckpoints_FullMethodName = "/reins.runtime.v1.RuntimeService/ListSandboxCheckpoints"
+	RuntimeService_RestoreSandbox_FullMethodName         = "/reins.runtime.v1.RuntimeService/RestoreSandbox"
+	RuntimeService_GetSession_FullMethodName             = "/reins.runtime.v1.RuntimeService/GetSession"
+	RuntimeService_ConfigureSession_FullMethodName       = "/reins.runtime.v1.RuntimeService/ConfigureSession"
+	RuntimeService_GetSessionContext_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetSessionContext"
+	RuntimeService_ListSessions_FullMethodName           = "/reins.runtime.v1.RuntimeService/ListSessions"
+	RuntimeService_ResetSession_FullMethodName           = "/reins.runtime.v1.RuntimeService/ResetSession"
+	RuntimeService_SubmitTurn_FullMethodName             = "/reins.runtime.v1.RuntimeService/SubmitTurn"
+	RuntimeService_GetTurn_FullMethodName                = "/reins.runtime.v1.RuntimeService/GetTurn"
+	RuntimeService_ListTurns_FullMethodName              = "/reins.runtime.v1.RuntimeService/ListTurns"
+	RuntimeService_GetTurnTrace_FullMethodName           = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
+	RuntimeService_SteerTurn_FullMethodName              = "/reins.runtime.v1.RuntimeService/SteerTurn"
+	RuntimeService_CancelTurn_FullMethodName             = "/reins.runtime.v1.RuntimeService/CancelTurn"
+	RuntimeService_CreateAsk_FullMethodName              = "/reins.runtime.v1.RuntimeService/CreateAsk"
+	RuntimeService_ClaimAsk_FullMethodName               = "/reins.runtime.v1.RuntimeService/ClaimAsk"
+	RuntimeService_ReportAsk_FullMethodName              = "/reins.runtime.v1.RuntimeService/ReportAsk"
+	RuntimeService_WithdrawAsk_FullMethodName            = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
+	RuntimeService_CreateToken_FullMethodName            = "/reins.runtime.v1.RuntimeService/CreateToken"
+	RuntimeService_ListTokens_FullMethodName             = "/reins.runtime.v1.RuntimeService/ListTokens"
+	RuntimeService_RevokeToken_FullMethodName            = "/reins.runtime.v1.RuntimeService/RevokeToken"
+	RuntimeService_GetIdentity_FullMethodName            = "/reins.runtime.v1.RuntimeService/GetIdentity"
+	RuntimeService_ListReplicas_FullMethodName           = "/reins.runtime.v1.RuntimeService/ListReplicas"
+	RuntimeService_ForgetReplica_FullMethodName          = "/reins.runtime.v1.RuntimeService/ForgetReplica"
 )
 
 // RuntimeServiceClient is the client API for RuntimeService service.
@@ -72,6 +80,22 @@ type RuntimeServiceClient interface {
 	// Streams an agent's events in order. Headers are sent once the starting point is fixed, and hold it as
 	// "reins-cursor". Needs the run or read scope.
 	WatchAgent(ctx context.Context, in *WatchAgentRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchAgentResponse], error)
+	// Runs a command in a started agent's sandbox, without asking anyone. It is audited. Needs the admin scope.
+	RunCommand(ctx context.Context, in *RunCommandRequest, opts ...grpc.CallOption) (*RunCommandResponse, error)
+	// Returns a file of a started agent's workspace. Needs the run scope.
+	ReadFile(ctx context.Context, in *ReadFileRequest, opts ...grpc.CallOption) (*ReadFileResponse, error)
+	// Writes a file in a started agent's workspace. It is audited. Needs the admin scope.
+	WriteFile(ctx context.Context, in *WriteFileRequest, opts ...grpc.CallOption) (*WriteFileResponse, error)
+	// Lists a folder of a started agent's workspace. Needs the run scope.
+	ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error)
+	// Streams the changes to a folder from now on, beginning with "ready". Needs the run scope.
+	WatchFiles(ctx context.Context, in *WatchFilesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchFilesResponse], error)
+	// Saves the state of a started agent's files. It is audited. Needs the admin scope.
+	CheckpointSandbox(ctx context.Context, in *CheckpointSandboxRequest, opts ...grpc.CallOption) (*CheckpointSandboxResponse, error)
+	// Lists a started agent's checkpoints. Needs the run scope.
+	ListSandboxCheckpoints(ctx context.Context, in *ListSandboxCheckpointsRequest, opts ...grpc.CallOption) (*ListSandboxCheckpointsResponse, error)
+	// Puts an idle agent's files back as they were at a checkpoint. It is audited. Needs the admin scope.
+	RestoreSandbox(ctx context.Context, in *RestoreSandboxRequest, opts ...grpc.CallOption) (*RestoreSandboxResponse, error)
 	// Returns a session. Needs the run or read scope.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
@@ -204,6 +228,95 @@ func (c *runtimeServiceClient) WatchAgent(ctx context.Context, in *WatchAgentReq
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RuntimeService_WatchAgentClient = grpc.ServerStreamingClient[WatchAgentResponse]
+
+func (c *runtimeServiceClient) RunCommand(ctx context.Context, in *RunCommandRequest, opts ...grpc.CallOption) (*RunCommandResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RunCommandResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_RunCommand_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) ReadFile(ctx context.Context, in *ReadFileRequest, opts ...grpc.CallOption) (*ReadFileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadFileResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_ReadFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) WriteFile(ctx context.Context, in *WriteFileRequest, opts ...grpc.CallOption) (*WriteFileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WriteFileResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_WriteFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFilesResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_ListFiles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) WatchFiles(ctx context.Context, in *WatchFilesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchFilesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RuntimeService_ServiceDesc.Streams[1], RuntimeService_WatchFiles_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchFilesRequest, WatchFilesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RuntimeService_WatchFilesClient = grpc.ServerStreamingClient[WatchFilesResponse]
+
+func (c *runtimeServiceClient) CheckpointSandbox(ctx context.Context, in *CheckpointSandboxRequest, opts ...grpc.CallOption) (*CheckpointSandboxResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckpointSandboxResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_CheckpointSandbox_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) ListSandboxCheckpoints(ctx context.Context, in *ListSandboxCheckpointsRequest, opts ...grpc.CallOption) (*ListSandboxCheckpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSandboxCheckpointsResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_ListSandboxCheckpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) RestoreSandbox(ctx context.Context, in *RestoreSandboxRequest, opts ...grpc.CallOption) (*RestoreSandboxResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RestoreSandboxResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_RestoreSandbox_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *runtimeServiceClient) GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -438,6 +551,22 @@ type RuntimeServiceServer interface {
 	// Streams an agent's events in order. Headers are sent once the starting point is fixed, and hold it as
 	// "reins-cursor". Needs the run or read scope.
 	WatchAgent(*WatchAgentRequest, grpc.ServerStreamingServer[WatchAgentResponse]) error
+	// Runs a command in a started agent's sandbox, without asking anyone. It is audited. Needs the admin scope.
+	RunCommand(context.Context, *RunCommandRequest) (*RunCommandResponse, error)
+	// Returns a file of a started agent's workspace. Needs the run scope.
+	ReadFile(context.Context, *ReadFileRequest) (*ReadFileResponse, error)
+	// Writes a file in a started agent's workspace. It is audited. Needs the admin scope.
+	WriteFile(context.Context, *WriteFileRequest) (*WriteFileResponse, error)
+	// Lists a folder of a started agent's workspace. Needs the run scope.
+	ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error)
+	// Streams the changes to a folder from now on, beginning with "ready". Needs the run scope.
+	WatchFiles(*WatchFilesRequest, grpc.ServerStreamingServer[WatchFilesResponse]) error
+	// Saves the state of a started agent's files. It is audited. Needs the admin scope.
+	CheckpointSandbox(context.Context, *CheckpointSandboxRequest) (*CheckpointSandboxResponse, error)
+	// Lists a started agent's checkpoints. Needs the run scope.
+	ListSandboxCheckpoints(context.Context, *ListSandboxCheckpointsRequest) (*ListSandboxCheckpointsResponse, error)
+	// Puts an idle agent's files back as they were at a checkpoint. It is audited. Needs the admin scope.
+	RestoreSandbox(context.Context, *RestoreSandboxRequest) (*RestoreSandboxResponse, error)
 	// Returns a session. Needs the run or read scope.
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
@@ -512,6 +641,30 @@ func (UnimplementedRuntimeServiceServer) DeleteAgent(context.Context, *DeleteAge
 }
 func (UnimplementedRuntimeServiceServer) WatchAgent(*WatchAgentRequest, grpc.ServerStreamingServer[WatchAgentResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchAgent not implemented")
+}
+func (UnimplementedRuntimeServiceServer) RunCommand(context.Context, *RunCommandRequest) (*RunCommandResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RunCommand not implemented")
+}
+func (UnimplementedRuntimeServiceServer) ReadFile(context.Context, *ReadFileRequest) (*ReadFileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadFile not implemented")
+}
+func (UnimplementedRuntimeServiceServer) WriteFile(context.Context, *WriteFileRequest) (*WriteFileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method WriteFile not implemented")
+}
+func (UnimplementedRuntimeServiceServer) ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFiles not implemented")
+}
+func (UnimplementedRuntimeServiceServer) WatchFiles(*WatchFilesRequest, grpc.ServerStreamingServer[WatchFilesResponse]) error {
+	return status.Error(codes.Unimplemented, "method WatchFiles not implemented")
+}
+func (UnimplementedRuntimeServiceServer) CheckpointSandbox(context.Context, *CheckpointSandboxRequest) (*CheckpointSandboxResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckpointSandbox not implemented")
+}
+func (UnimplementedRuntimeServiceServer) ListSandboxCheckpoints(context.Context, *ListSandboxCheckpointsRequest) (*ListSandboxCheckpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSandboxCheckpoints not implemented")
+}
+func (UnimplementedRuntimeServiceServer) RestoreSandbox(context.Context, *RestoreSandboxRequest) (*RestoreSandboxResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RestoreSandbox not implemented")
 }
 func (UnimplementedRuntimeServiceServer) GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
@@ -715,6 +868,143 @@ func _RuntimeService_WatchAgent_Handler(srv interface{}, stream grpc.ServerStrea
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RuntimeService_WatchAgentServer = grpc.ServerStreamingServer[WatchAgentResponse]
+
+func _RuntimeService_RunCommand_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RunCommandRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).RunCommand(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_RunCommand_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).RunCommand(ctx, req.(*RunCommandRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_ReadFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).ReadFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_ReadFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).ReadFile(ctx, req.(*ReadFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_WriteFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WriteFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).WriteFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_WriteFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).WriteFile(ctx, req.(*WriteFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_ListFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).ListFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_ListFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).ListFiles(ctx, req.(*ListFilesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_WatchFiles_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchFilesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RuntimeServiceServer).WatchFiles(m, &grpc.GenericServerStream[WatchFilesRequest, WatchFilesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RuntimeService_WatchFilesServer = grpc.ServerStreamingServer[WatchFilesResponse]
+
+func _RuntimeService_CheckpointSandbox_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckpointSandboxRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).CheckpointSandbox(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_CheckpointSandbox_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).CheckpointSandbox(ctx, req.(*CheckpointSandboxRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_ListSandboxCheckpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSandboxCheckpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).ListSandboxCheckpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_ListSandboxCheckpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).ListSandboxCheckpoints(ctx, req.(*ListSandboxCheckpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_RestoreSandbox_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RestoreSandboxRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).RestoreSandbox(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_RestoreSandbox_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).RestoreSandbox(ctx, req.(*RestoreSandboxRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _RuntimeService_GetSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetSessionRequest)
@@ -1126,6 +1416,34 @@ var RuntimeService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RuntimeService_DeleteAgent_Handler,
 		},
 		{
+			MethodName: "RunCommand",
+			Handler:    _RuntimeService_RunCommand_Handler,
+		},
+		{
+			MethodName: "ReadFile",
+			Handler:    _RuntimeService_ReadFile_Handler,
+		},
+		{
+			MethodName: "WriteFile",
+			Handler:    _RuntimeService_WriteFile_Handler,
+		},
+		{
+			MethodName: "ListFiles",
+			Handler:    _RuntimeService_ListFiles_Handler,
+		},
+		{
+			MethodName: "CheckpointSandbox",
+			Handler:    _RuntimeService_CheckpointSandbox_Handler,
+		},
+		{
+			MethodName: "ListSandboxCheckpoints",
+			Handler:    _RuntimeService_ListSandboxCheckpoints_Handler,
+		},
+		{
+			MethodName: "RestoreSandbox",
+			Handler:    _RuntimeService_RestoreSandbox_Handler,
+		},
+		{
 			MethodName: "GetSession",
 			Handler:    _RuntimeService_GetSession_Handler,
 		},
@@ -1214,6 +1532,11 @@ var RuntimeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchAgent",
 			Handler:       _RuntimeService_WatchAgent_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "WatchFiles",
+			Handler:       _RuntimeService_WatchFiles_Handler,
 			ServerStreams: true,
 		},
 	},

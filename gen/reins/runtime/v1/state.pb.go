@@ -98,7 +98,9 @@ type AgentState struct {
 	// Its current start. Empty while it is stopped.
 	Instance string `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
 	// The replica that started it.
-	Home          string `protobuf:"bytes,4,opt,name=home,proto3" json:"home,omitempty"`
+	Home string `protobuf:"bytes,4,opt,name=home,proto3" json:"home,omitempty"`
+	// The replica whose disk keeps its durable files, also while it is stopped.
+	KeptOn        string `protobuf:"bytes,10,opt,name=kept_on,json=keptOn,proto3" json:"kept_on,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +159,13 @@ func (x *AgentState) GetInstance() string {
 func (x *AgentState) GetHome() string {
 	if x != nil {
 		return x.Home
+	}
+	return ""
+}
+
+func (x *AgentState) GetKeptOn() string {
+	if x != nil {
+		return x.KeptOn
 	}
 	return ""
 }
@@ -727,13 +736,15 @@ var File_reins_runtime_v1_state_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1creins/runtime/v1/state.proto\x12\x10reins.runtime.v1\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1breins/runtime/v1/team.proto\"l\n" +
+	"\x1creins/runtime/v1/state.proto\x12\x10reins.runtime.v1\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1breins/runtime/v1/team.proto\"\x85\x01\n" +
 	"\n" +
 	"AgentState\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\x03R\x04plan\x12\x1a\n" +
 	"\bportable\x18\x02 \x01(\bR\bportable\x12\x1a\n" +
 	"\binstance\x18\x03 \x01(\tR\binstance\x12\x12\n" +
-	"\x04home\x18\x04 \x01(\tR\x04home\"\x80\x03\n" +
+	"\x04home\x18\x04 \x01(\tR\x04home\x12\x17\n" +
+	"\akept_on\x18\n" +
+	" \x01(\tR\x06keptOn\"\x80\x03\n" +
 	"\fSessionState\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x1e\n" +

@@ -1582,7 +1582,7 @@ type AgentEvent struct {
 	Cursor string `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Required. When it happened.
 	At *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
-	// Required. The session's id, chosen by the caller.
+	// The session's id, chosen by the caller. Absent when the event is about the agent's sandbox as a whole.
 	Session string `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
 	// The turn that it belongs to.
 	TurnId string `protobuf:"bytes,4,opt,name=turn_id,json=turnId,proto3" json:"turn_id,omitempty"`
@@ -1604,6 +1604,7 @@ type AgentEvent struct {
 	//	*AgentEvent_SessionStarted
 	//	*AgentEvent_SessionConfigured
 	//	*AgentEvent_RawFrame
+	//	*AgentEvent_SandboxWatch
 	Change        isAgentEvent_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1800,6 +1801,15 @@ func (x *AgentEvent) GetRawFrame() *RawFrame {
 	return nil
 }
 
+func (x *AgentEvent) GetSandboxWatch() *WatchReport {
+	if x != nil {
+		if x, ok := x.Change.(*AgentEvent_SandboxWatch); ok {
+			return x.SandboxWatch
+		}
+	}
+	return nil
+}
+
 type isAgentEvent_Change interface {
 	isAgentEvent_Change()
 }
@@ -1874,6 +1884,11 @@ type AgentEvent_RawFrame struct {
 	RawFrame *RawFrame `protobuf:"bytes,42,opt,name=raw_frame,json=rawFrame,proto3,oneof"`
 }
 
+type AgentEvent_SandboxWatch struct {
+	// A watch that the plan or a hook started has something to report.
+	SandboxWatch *WatchReport `protobuf:"bytes,87,opt,name=sandbox_watch,json=sandboxWatch,proto3,oneof"`
+}
+
 func (*AgentEvent_TurnSubmitted) isAgentEvent_Change() {}
 
 func (*AgentEvent_TurnStarted) isAgentEvent_Change() {}
@@ -1901,6 +1916,8 @@ func (*AgentEvent_SessionStarted) isAgentEvent_Change() {}
 func (*AgentEvent_SessionConfigured) isAgentEvent_Change() {}
 
 func (*AgentEvent_RawFrame) isAgentEvent_Change() {}
+
+func (*AgentEvent_SandboxWatch) isAgentEvent_Change() {}
 
 // An event with nothing more to say.
 type Mark struct {
@@ -2134,9 +2151,9 @@ func (x *TurnEnd) GetHandoff() *Handoff {
 // Something in the sandbox that a person should hear of.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. "host_blocked" or "protected_file_changed".
+	// Required. "host_blocked", "protected_file_changed" or "hook_failed".
 	Cause string `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
-	// Required. The host or the path.
+	// Required. The host, the path or the hook.
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	// Required. What happened, for a person.
 	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
@@ -2199,7 +2216,7 @@ var File_reins_runtime_v1_turn_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x1breins/runtime/v1/turn.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1breins/runtime/v1/team.proto\x1a!reins/supervise/v1/contract.proto\"\x85\x02\n" +
+	"\x1breins/runtime/v1/turn.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a!reins/supervise/v1/contract.proto\"\x85\x02\n" +
 	"\x04Turn\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x124\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x12\n" +
@@ -2292,7 +2309,7 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x05kinds\x18\x03 \x03(\tR\x05kinds\x12\x16\n" +
 	"\x06cursor\x18\x04 \x01(\tR\x06cursor\"H\n" +
 	"\x12WatchAgentResponse\x122\n" +
-	"\x05event\x18\x01 \x01(\v2\x1c.reins.runtime.v1.AgentEventR\x05event\"\xb5\b\n" +
+	"\x05event\x18\x01 \x01(\v2\x1c.reins.runtime.v1.AgentEventR\x05event\"\xfb\b\n" +
 	"\n" +
 	"AgentEvent\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12*\n" +
@@ -2315,7 +2332,8 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x0esandbox_notice\x18\x0f \x01(\v2\x18.reins.runtime.v1.NoticeH\x00R\rsandboxNotice\x12A\n" +
 	"\x0fsession_started\x18( \x01(\v2\x16.reins.runtime.v1.MarkH\x00R\x0esessionStarted\x12R\n" +
 	"\x12session_configured\x18) \x01(\v2!.reins.runtime.v1.SessionSettingsH\x00R\x11sessionConfigured\x129\n" +
-	"\traw_frame\x18* \x01(\v2\x1a.reins.runtime.v1.RawFrameH\x00R\brawFrameB\b\n" +
+	"\traw_frame\x18* \x01(\v2\x1a.reins.runtime.v1.RawFrameH\x00R\brawFrame\x12D\n" +
+	"\rsandbox_watch\x18W \x01(\v2\x1d.reins.runtime.v1.WatchReportH\x00R\fsandboxWatchB\b\n" +
 	"\x06change\"\x06\n" +
 	"\x04Mark\"+\n" +
 	"\x05Words\x12\x12\n" +
@@ -2402,7 +2420,8 @@ var file_reins_runtime_v1_turn_proto_goTypes = []any{
 	(*v1.PendingCreated)(nil),        // 38: reins.supervise.v1.PendingCreated
 	(*v1.PendingResolved)(nil),       // 39: reins.supervise.v1.PendingResolved
 	(*RawFrame)(nil),                 // 40: reins.runtime.v1.RawFrame
-	(v1.StepStatus)(0),               // 41: reins.supervise.v1.StepStatus
+	(*WatchReport)(nil),              // 41: reins.runtime.v1.WatchReport
+	(v1.StepStatus)(0),               // 42: reins.supervise.v1.StepStatus
 }
 var file_reins_runtime_v1_turn_proto_depIdxs = []int32{
 	0,  // 0: reins.runtime.v1.Turn.status:type_name -> reins.runtime.v1.TurnStatus
@@ -2439,14 +2458,15 @@ var file_reins_runtime_v1_turn_proto_depIdxs = []int32{
 	26, // 31: reins.runtime.v1.AgentEvent.session_started:type_name -> reins.runtime.v1.Mark
 	32, // 32: reins.runtime.v1.AgentEvent.session_configured:type_name -> reins.runtime.v1.SessionSettings
 	40, // 33: reins.runtime.v1.AgentEvent.raw_frame:type_name -> reins.runtime.v1.RawFrame
-	41, // 34: reins.runtime.v1.StepResult.status:type_name -> reins.supervise.v1.StepStatus
-	0,  // 35: reins.runtime.v1.TurnEnd.status:type_name -> reins.runtime.v1.TurnStatus
-	31, // 36: reins.runtime.v1.TurnEnd.handoff:type_name -> reins.runtime.v1.Handoff
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	41, // 34: reins.runtime.v1.AgentEvent.sandbox_watch:type_name -> reins.runtime.v1.WatchReport
+	42, // 35: reins.runtime.v1.StepResult.status:type_name -> reins.supervise.v1.StepStatus
+	0,  // 36: reins.runtime.v1.TurnEnd.status:type_name -> reins.runtime.v1.TurnStatus
+	31, // 37: reins.runtime.v1.TurnEnd.handoff:type_name -> reins.runtime.v1.Handoff
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_turn_proto_init() }
@@ -2454,6 +2474,7 @@ func file_reins_runtime_v1_turn_proto_init() {
 	if File_reins_runtime_v1_turn_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_sandbox_proto_init()
 	file_reins_runtime_v1_team_proto_init()
 	file_reins_runtime_v1_turn_proto_msgTypes[24].OneofWrappers = []any{
 		(*AgentEvent_TurnSubmitted)(nil),
@@ -2470,6 +2491,7 @@ func file_reins_runtime_v1_turn_proto_init() {
 		(*AgentEvent_SessionStarted)(nil),
 		(*AgentEvent_SessionConfigured)(nil),
 		(*AgentEvent_RawFrame)(nil),
+		(*AgentEvent_SandboxWatch)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -18,6 +18,7 @@ import (
 	"github.com/reins-dev/reins/internal/bus"
 	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
@@ -31,6 +32,9 @@ type Config struct {
 	Bus   bus.Bus
 	// Replica is this process's id, which goes with the folder Dir.
 	Replica string
+	// Address is where the other replicas reach this one.
+	Address    string
+	Extensions extension.Set
 	// Tenants says what each tenant but the default one may use.
 	Tenants map[string]plan.Grants
 	// Hidden lists what no agent may read.
@@ -57,6 +61,7 @@ type Engine struct {
 	renewed     chan struct{}
 	seats       seats
 	alarm       alarm
+	lifecycles  lifecycles
 
 	// draining ends when the replica begins to stop, and working when running tools have had their time.
 	draining, working context.Context
@@ -82,10 +87,11 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.transcripts = native.NewTranscripts()
 	e.seats = newSeats(config.MaxHarnesses)
 	e.instances.open = map[instanceKey]*instance{}
+	e.lifecycles.starting, e.lifecycles.watching = map[journal.Key]*starting{}, map[string]map[feed]context.CancelFunc{}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	e.working, e.halt = context.WithCancel(context.Background())
 	var err error
-	e.Journal, err = journal.Open(ctx, journal.Config{Store: config.Store, Bus: config.Bus, Replica: config.Replica, Settle: session.Settle, Observe: e.observe, Log: config.Log})
+	e.Journal, err = journal.Open(ctx, journal.Config{Store: config.Store, Bus: config.Bus, Replica: config.Replica, Address: config.Address, Settle: session.Settle, Observe: e.observe, Log: config.Log})
 	if err != nil || !e.Journal.Shared() {
 		return e, err
 	}
@@ -111,6 +117,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 	duties.Go(func() { e.removeOrphans(ctx) })
 	duties.Go(func() { e.keepTimers(ctx) })
+	duties.Go(func() { e.tidy(ctx) })
 	err := e.retry(ctx, func() error { return e.sweep(ctx, &leases{settled: !e.Journal.Shared()}) })
 	if err == nil {
 		<-ctx.Done()
@@ -135,6 +142,7 @@ func (e *Engine) Run(ctx context.Context) error {
 func (e *Engine) Close() error {
 	e.drain()
 	e.halt()
+	e.awaitChores()
 	e.instances.closeWhere(func(instanceKey, *instance) bool { return true })
 	return e.Journal.Close()
 }
@@ -145,11 +153,10 @@ func (e *Engine) observe(entry *runtimev1.Entry, session *runtimev1.SessionState
 		e.wake(journal.KeyOf(entry), entry.Position, session)
 	}
 	if stopped := journal.First(entry, (*runtimev1.Event).GetAgentStopped); stopped != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.started {
-			e.running.Go(func() { e.removeInstance(stopped.Instance) })
-		}
+		e.chore(func() { e.removeInstance(stopped.Instance) })
+	}
+	if journal.First(entry, (*runtimev1.Event).GetPlanApplied) != nil {
+		e.rewatch(journal.KeyOf(entry))
 	}
 }
 

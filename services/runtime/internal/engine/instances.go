@@ -3,20 +3,19 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
+	"github.com/reins-dev/reins/services/runtime/internal/site"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
-	"github.com/reins-dev/reins/services/runtime/sandbox/local"
 )
 
 // instanceKey tells apart the plans of one start of an agent, since a turn keeps the plan that it began with.
@@ -38,8 +37,6 @@ func (i *instance) close() error { return errors.Join(i.harness.Close(), i.sandb
 type instances struct {
 	mu   sync.Mutex
 	open map[instanceKey]*instance
-	// folders is held while an instance's folder is made or removed.
-	folders sync.Mutex
 }
 
 func (all *instances) closeWhere(unwanted func(instanceKey, *instance) bool) {
@@ -79,8 +76,11 @@ func (e *Engine) acquire(ctx context.Context, key journal.Key, turn *runtimev1.T
 	if i := e.instances.use(wanted); i != nil {
 		return i, nil
 	}
-	e.instances.folders.Lock()
-	defer e.instances.folders.Unlock()
+	unlock, err := e.lifecycles.folders.lock(ctx, wanted.id)
+	if err != nil {
+		return nil, fault.Retry("the agent's sandbox", err)
+	}
+	defer unlock()
 	if i := e.instances.use(wanted); i != nil {
 		return i, nil
 	}
@@ -89,17 +89,17 @@ func (e *Engine) acquire(ctx context.Context, key journal.Key, turn *runtimev1.T
 		return nil, err
 	}
 	if agent.GetInstance() != turn.Instance {
-		return nil, errors.New("the agent was stopped")
+		return nil, fault.New(fault.Invalid, "the agent was stopped")
 	}
-	if _, err := os.Stat(e.folder(turn.Instance)); err != nil && turn.Home != "" {
-		return nil, fmt.Errorf("the agent's files are gone from replica %s; stop the agent to start it afresh", e.Replica)
+	if _, err := os.Stat(e.site(key.Tenant, wanted.id, nil).Folder()); err != nil && turn.Home != "" {
+		return nil, fault.New(fault.Invalid, "the agent's files are gone from replica %s; stop the agent to start it afresh", e.Replica)
 	}
 	p, err := e.Plan(ctx, turn.Plan)
 	if err != nil {
 		return nil, err
 	}
 	e.instances.closeWhere(func(other instanceKey, i *instance) bool { return other.id == wanted.id && i.users == 0 })
-	i, err := e.openInstance(key.Tenant, turn.Instance, p)
+	i, err := e.openInstance(ctx, e.site(key.Tenant, wanted.id, p))
 	if err != nil {
 		return nil, err
 	}
@@ -110,44 +110,59 @@ func (e *Engine) acquire(ctx context.Context, key journal.Key, turn *runtimev1.T
 	return i, nil
 }
 
-// folders holds one folder for each start of an agent. It is named for the journal, so that pointing the data
-// folder at another database removes nothing.
-func (e *Engine) folders() string { return e.Dir.Path("agents", e.Journal.ID()) }
-
-func (e *Engine) folder(instanceID string) string { return filepath.Join(e.folders(), instanceID) }
-
-func (e *Engine) openInstance(tenant, id string, p *plan.Plan) (*instance, error) {
-	if err := e.CheckPlan(tenant, p); err != nil {
-		return nil, err
-	}
-	spec, err := e.sandboxSpec(id, p)
+func (e *Engine) openInstance(ctx context.Context, s site.Site) (*instance, error) {
+	box, err := e.openSandbox(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	box, err := local.Open(spec)
+	loop, err := e.openHarness(s, box)
 	if err != nil {
-		return nil, fault.Field("sandbox", "%v", err)
+		return nil, errors.Join(err, box.Close())
 	}
-	loop, err := e.newHarness(p, box, filepath.Join(e.folder(id), "harness"))
-	if err != nil {
-		return nil, errors.Join(fault.Field("harness", "%v", err), box.Close())
-	}
-	return &instance{plan: p, sandbox: box, harness: loop}, nil
+	return &instance{plan: s.Plan, sandbox: box, harness: loop}, nil
 }
 
-func (e *Engine) sandboxSpec(id string, p *plan.Plan) (sandbox.Spec, error) {
-	spec := sandbox.Spec{
-		Workspace: p.Workspace.Root, StateDir: filepath.Join(e.folder(id), "sandbox"),
-		Hidden: e.Hidden, AllowHosts: p.Hosts(), Unconfined: p.Unconfined(),
+func (e *Engine) openSandbox(ctx context.Context, s site.Site) (sandbox.Sandbox, error) {
+	if err := e.CheckPlan(s.Tenant, s.Plan); err != nil {
+		return nil, err
 	}
-	made := filepath.Join(e.folder(id), "workspace")
-	if err := os.MkdirAll(made, 0o700); err != nil {
+	spec, err := e.sandboxSpec(s)
+	if err != nil {
+		return nil, err
+	}
+	return s.Open(ctx, spec)
+}
+
+func (e *Engine) openHarness(s site.Site, box sandbox.Sandbox) (loop harness.Harness, err error) {
+	p, stateDir := s.Plan, filepath.Join(s.Folder(), "harness")
+	switch kind := p.Harness.Kind; {
+	case kind == plan.None:
+		loop = noHarness{}
+	case plan.IsExtension(kind):
+		loop, err = e.Extensions.Harnesses[kind](extension.HarnessSetup{Sandbox: box, StateDir: stateDir, Instructions: p.Harness.Instructions, Options: p.Harness.Options})
+	default:
+		loop, err = e.newHarness(p, box, stateDir)
+	}
+	if err != nil {
+		return nil, fault.Field("harness", "%v", err)
+	}
+	return loop, nil
+}
+
+// noHarness fails the turns of an agent that is only a sandbox.
+type noHarness struct{}
+
+func (noHarness) Run(context.Context, harness.Turn) error {
+	return errors.New("the agent's harness is none, so it runs no turns; use it with: reins sandbox")
+}
+
+func (noHarness) Close() error { return nil }
+
+func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
+	p := s.Plan
+	spec, err := s.Spec()
+	if err != nil {
 		return spec, err
-	}
-	if spec.Workspace == "" {
-		spec.Workspace = made
-	} else if info, err := os.Stat(spec.Workspace); err != nil || !info.IsDir() {
-		return spec, fault.Field("workspace.root", "%s is not a folder on the server", spec.Workspace)
 	}
 	if p.Harness.Kind == plan.Native { // Reins calls the model itself, so its commands get no way to.
 		return spec, checkKey(p)
@@ -167,45 +182,4 @@ func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) 
 		return native.New(e.withModel(native.Options{Plan: p, Sandbox: box, Instructions: p.Harness.Instructions})), nil
 	}
 	return newChild(p, box, stateDir)
-}
-
-// removeInstance ends a stopped agent's processes, and removes the folder that Reins made for it.
-func (e *Engine) removeInstance(id string) {
-	e.instances.folders.Lock()
-	defer e.instances.folders.Unlock()
-	e.instances.closeWhere(func(key instanceKey, _ *instance) bool { return key.id == id })
-	e.removeFolder(id)
-}
-
-func (e *Engine) removeFolder(id string) {
-	// Go's module cache, for one, makes its folders read-only.
-	_ = filepath.WalkDir(e.folder(id), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	if err := os.RemoveAll(e.folder(id)); err != nil {
-		e.Log.Warn("a stopped agent's folder was not removed", "error", err)
-	}
-}
-
-// removeOrphans removes the folders of agents that were stopped, or never quite started, while this replica was down.
-func (e *Engine) removeOrphans(ctx context.Context) {
-	e.instances.folders.Lock()
-	defer e.instances.folders.Unlock()
-	folders, _ := os.ReadDir(e.folders())
-	agents, err := e.Journal.AllAgents(ctx)
-	if err != nil {
-		return // They are found at the next start.
-	}
-	started := map[string]bool{}
-	for _, agent := range agents {
-		started[agent.State.Instance] = true
-	}
-	for _, folder := range folders {
-		if !started[folder.Name()] {
-			e.removeFolder(folder.Name())
-		}
-	}
 }

@@ -261,14 +261,7 @@ func (r *run) reportNotices(ctx context.Context) {
 	}
 	ctx = r.outlasting(ctx)
 	err := r.retry(ctx, func() error {
-		_, err := r.Journal.Append(ctx, r.key, func(tx *journal.Tx) error {
-			for _, notice := range notices {
-				tx.Emit(&runtimev1.Noticed{TurnId: r.turn.Id, Notice: &runtimev1.Notice{
-					Cause: string(notice.Kind), Subject: session.CleanPrompt(notice.Subject), Message: session.CleanPrompt(notice.Message),
-				}})
-			}
-			return nil
-		})
+		_, err := r.Journal.Append(ctx, r.key, noticing(r.turn.Id, notices))
 		return err
 	})
 	if err != nil {

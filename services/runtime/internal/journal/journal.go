@@ -44,6 +44,8 @@ type Config struct {
 	Replica string
 	// Settle, if set, runs after each command that changed a session, given the session as it was before.
 	Settle func(tx *Tx, before *runtimev1.SessionState)
+	// Address is where the other replicas reach this one.
+	Address string
 	// Observe is told of every entry, from any replica, at least once. The session's state comes with it when
 	// it is at hand. Observe must not block.
 	Observe func(*runtimev1.Entry, *runtimev1.SessionState)

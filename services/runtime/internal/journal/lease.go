@@ -17,13 +17,16 @@ type Lease struct {
 	Alive   bool
 	// Released says that the replica stopped cleanly or, if it is alive, that it only waits for its running tools.
 	Released bool
+	// Address is where the other replicas reach it.
+	Address string
 }
 
 // Renew extends this replica's lease and returns every replica's.
 func (j *Journal) Renew(ctx context.Context, period time.Duration, stopping bool) (leases []Lease, err error) {
 	err = j.db.Write(ctx, func(tx sqldb.Tx) error {
-		tx.Exec(`INSERT INTO replicas VALUES ($1, `+databaseNow+` + $2, $3)
-			ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, released = excluded.released`, j.Replica, period.Milliseconds(), stopping)
+		tx.Exec(`INSERT INTO replicas VALUES ($1, `+databaseNow+` + $2, $3, $4)
+			ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, released = excluded.released, address = excluded.address`,
+			j.Replica, period.Milliseconds(), stopping, j.Address)
 		leases, err = readLeases(ctx, tx)
 		return err
 	})
@@ -54,10 +57,10 @@ func (tx *Tx) Lease(replica string) Lease {
 func readLeases(ctx context.Context, from sqldb.Reader) ([]Lease, error) {
 	return sqldb.All(ctx, from, func(scan sqldb.Scan) (lease Lease, err error) {
 		var until int64
-		err = scan(&lease.Replica, &until, &lease.Released, &lease.Alive)
+		err = scan(&lease.Replica, &until, &lease.Released, &lease.Address, &lease.Alive)
 		lease.Until = time.UnixMilli(until)
 		return lease, err
-	}, `SELECT id, lease_until, released, lease_until > `+databaseNow+` FROM replicas ORDER BY id`)
+	}, `SELECT id, lease_until, released, address, lease_until > `+databaseNow+` FROM replicas ORDER BY id`)
 }
 
 // Release ends this replica's lease now, so that the others need not wait for it to run out.

@@ -184,14 +184,19 @@ func applyResolution(session *runtimev1.SessionState, position int64, resolved *
 
 // applyToAgent is the fold from the journal to an agent's state. It returns nil for a deleted agent.
 func applyToAgent(agent *runtimev1.AgentState, position int64, event *runtimev1.Event) *runtimev1.AgentState {
-	next := &runtimev1.AgentState{Plan: agent.GetPlan(), Portable: agent.GetPortable(), Instance: agent.GetInstance(), Home: agent.GetHome()}
+	next := &runtimev1.AgentState{Plan: agent.GetPlan(), Portable: agent.GetPortable(), Instance: agent.GetInstance(), Home: agent.GetHome(), KeptOn: agent.GetKeptOn()}
 	switch e := event.Kind.(type) {
 	case *runtimev1.Event_PlanApplied:
 		next.Plan, next.Portable = position, e.PlanApplied.Portable
 	case *runtimev1.Event_AgentStarted:
 		next.Instance, next.Home = e.AgentStarted.Instance, e.AgentStarted.Home
+		if e.AgentStarted.Keeps {
+			next.KeptOn = next.Home
+		}
 	case *runtimev1.Event_AgentStopped:
 		next.Instance, next.Home = "", ""
+	case *runtimev1.Event_KeptFilesLost:
+		next.KeptOn = ""
 	case *runtimev1.Event_AgentDeleted:
 		return nil
 	default:

@@ -35,6 +35,7 @@ type box struct {
 	places
 	layout     sandbox.Layout
 	unconfined bool
+	furnishing bool
 	allowed    proxy.Allowlist
 	guard      *gitguard.Guard
 
@@ -65,8 +66,9 @@ func Open(spec sandbox.Spec) (sandbox.Sandbox, error) {
 	}
 	b := &box{
 		places:     places,
-		layout:     sandbox.Layout{Workspace: places.workspace, Home: filepath.Join(places.state, "home"), Temp: filepath.Join(places.state, "tmp")},
+		layout:     sandbox.Layout{Workspace: places.workspace, Home: filepath.Join(places.kept, "home"), Temp: filepath.Join(places.state, "tmp")},
 		unconfined: spec.Unconfined,
+		furnishing: spec.Furnishing,
 		guard:      gitguard.New(places.workspace, filepath.Join(places.state, "git-baseline")),
 	}
 	if b.allowed, err = proxy.ParseAllowlist(spec.AllowHosts); err != nil {
@@ -119,7 +121,10 @@ func (b *box) Close() error {
 	b.end()
 	b.mu.Unlock()
 	b.busy.Wait()
-	err := b.guard.Close()
+	var err error
+	if !b.furnishing {
+		err = b.guard.Close()
+	}
 	if b.proxy != nil {
 		err = errors.Join(err, b.proxy.Close())
 	}

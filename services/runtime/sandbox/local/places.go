@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 type places struct {
 	workspace string
 	state     string
+	kept      string
 	hidden    []string
 	// userHome is the home folder of the user that Reins runs as, if there is one.
 	userHome string
@@ -30,7 +32,7 @@ func locate(spec sandbox.Spec) (places, error) {
 		path, _ = realpath.Resolve(path)
 		return path
 	}
-	p := places{workspace: resolve(spec.Workspace), state: resolve(spec.StateDir)}
+	p := places{workspace: resolve(spec.Workspace), state: resolve(spec.StateDir), kept: resolve(cmp.Or(spec.KeptDir, spec.StateDir))}
 	for _, path := range spec.Hidden {
 		if path != "" {
 			p.hidden = append(p.hidden, resolve(path))

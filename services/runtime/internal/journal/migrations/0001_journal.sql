@@ -89,5 +89,6 @@ CREATE INDEX answers_by_age ON answers (at);
 CREATE TABLE replicas (
   id          TEXT PRIMARY KEY,
   lease_until INTEGER NOT NULL,
-  released    BOOLEAN NOT NULL
+  released    BOOLEAN NOT NULL,
+  address     TEXT NOT NULL
 );

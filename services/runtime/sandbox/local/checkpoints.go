@@ -1,0 +1,212 @@
+package local
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/ids"
+	"github.com/reins-dev/reins/internal/rmtree"
+	"github.com/reins-dev/reins/services/runtime/sandbox"
+)
+
+// restoring is the folder in the workspace where a checkpoint is unpacked before it replaces anything.
+const restoring = ".reins-restoring"
+
+// checkpoints holds ID.tar for each checkpoint and, once that is whole, ID.json.
+func (b *box) checkpoints() datadir.Dir { return datadir.Dir(filepath.Join(b.kept, "checkpoints")) }
+
+func (b *box) Checkpoint(ctx context.Context, comment string) (sandbox.Checkpoint, error) {
+	made, dir := sandbox.Checkpoint{ID: ids.New("c"), Comment: comment, Created: time.Now()}, b.checkpoints()
+	return made, b.inWorkspace(ctx, "checkpoint", ".", func(root *os.Root, _ string) error {
+		if err := os.MkdirAll(dir.Path(), 0o700); err != nil {
+			return err
+		}
+		file, err := os.Create(dir.Path(made.ID + ".tar"))
+		if err != nil {
+			return err
+		}
+		buffer := bufio.NewWriter(file)
+		archive := tar.NewWriter(buffer)
+		if err = b.pack(ctx, archive, root, "."); err == nil {
+			err = errors.Join(archive.Close(), buffer.Flush(), file.Sync())
+		}
+		if err = errors.Join(err, file.Close()); err != nil {
+			return errors.Join(err, os.Remove(file.Name()))
+		}
+		label, _ := json.Marshal(made)
+		return dir.Write(made.ID+".json", string(label))
+	})
+}
+
+// pack leaves out sockets and FIFOs, which hold nothing.
+func (b *box) pack(ctx context.Context, archive *tar.Writer, root *os.Root, folder string) error {
+	entries, err := b.readFolder(root, folder)
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	for _, info := range entries {
+		name := filepath.Join(folder, info.Name())
+		header := &tar.Header{Name: filepath.ToSlash(name), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatGNU}
+		switch {
+		case name == restoring:
+		case info.IsDir():
+			header.Typeflag = tar.TypeDir
+			if err = archive.WriteHeader(header); err == nil {
+				err = b.pack(ctx, archive, root, name)
+			}
+		case info.Mode()&fs.ModeSymlink != 0:
+			header.Typeflag = tar.TypeSymlink
+			if header.Linkname, err = root.Readlink(name); err == nil {
+				err = archive.WriteHeader(header)
+			}
+		case info.Mode().IsRegular():
+			err = packFile(archive, root, header)
+		}
+		if err != nil {
+			return named(name, err)
+		}
+	}
+	return nil
+}
+
+// named keeps the file's name in an error, which inWorkspace would replace with the workspace's.
+func named(name string, err error) error { return fmt.Errorf("%s: %s", name, err.Error()) }
+
+func packFile(archive *tar.Writer, root *os.Root, header *tar.Header) error {
+	file, size, err := openRegular(root, header.Name, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	header.Typeflag, header.Size = tar.TypeReg, size
+	if err = archive.WriteHeader(header); err == nil {
+		_, err = io.CopyN(archive, file, size)
+	}
+	return err
+}
+
+func (b *box) Checkpoints(context.Context) (all []sandbox.Checkpoint, _ error) {
+	files, err := os.ReadDir(b.checkpoints().Path())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, file := range files {
+		if !strings.HasSuffix(file.Name(), ".json") {
+			continue
+		}
+		var found sandbox.Checkpoint
+		label, err := b.checkpoints().Read(file.Name())
+		if err := errors.Join(err, json.Unmarshal([]byte(label), &found)); err != nil {
+			return nil, err
+		}
+		all = append(all, found)
+	}
+	slices.SortFunc(all, func(a, b sandbox.Checkpoint) int { return a.Created.Compare(b.Created) })
+	return all, nil
+}
+
+func (b *box) Restore(ctx context.Context, id string) error {
+	known, err := b.Checkpoints(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(known, func(c sandbox.Checkpoint) bool { return c.ID == id }) {
+		return fmt.Errorf("checkpoint %q: %w", id, fs.ErrNotExist)
+	}
+	if b.checkApart() != nil {
+		return errors.New("the workspace holds the home folder or Reins's own files, which a restore would remove")
+	}
+	return b.inWorkspace(ctx, "restore", ".", func(root *os.Root, _ string) error {
+		// A checkpoint from the middle of a step may hold a git hook that has been disabled since.
+		if err := b.guard.Begin(); err != nil {
+			return err
+		}
+		defer b.guard.End()
+		if err := rmtree.RemoveIn(root, restoring); err != nil {
+			return err
+		}
+		folders, err := unpack(ctx, b.checkpoints().Path(id+".tar"), root)
+		if err == nil {
+			err = b.swapIn(root, folders)
+		}
+		return errors.Join(err, rmtree.RemoveIn(root, restoring))
+	})
+}
+
+// unpack returns the folders, whose modes and times must wait until nothing more is put in them.
+func unpack(ctx context.Context, path string, root *os.Root) (folders []*tar.Header, _ error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if err := root.Mkdir(restoring, 0o700); err != nil {
+		return nil, err
+	}
+	for archive := tar.NewReader(bufio.NewReader(file)); ctx.Err() == nil; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return folders, nil
+		} else if err != nil {
+			return nil, err
+		}
+		switch name := filepath.Join(restoring, header.Name); header.Typeflag {
+		case tar.TypeDir:
+			folders, err = append(folders, header), root.Mkdir(name, 0o700)
+		case tar.TypeSymlink:
+			err = root.Symlink(header.Linkname, name)
+		default:
+			err = unpackFile(archive, root, name, header)
+		}
+		if err != nil {
+			return nil, named(header.Name, err)
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func unpackFile(archive io.Reader, root *os.Root, name string, header *tar.Header) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, archive)
+	return errors.Join(err, file.Close(), stamp(root, name, header))
+}
+
+func stamp(root *os.Root, name string, header *tar.Header) error {
+	return errors.Join(root.Chtimes(name, header.ModTime, header.ModTime), root.Chmod(name, fs.FileMode(header.Mode).Perm()))
+}
+
+func (b *box) swapIn(root *os.Root, folders []*tar.Header) error {
+	old, oldErr := b.readFolder(root, ".")
+	saved, savedErr := b.readFolder(root, restoring)
+	if err := errors.Join(oldErr, savedErr); err != nil {
+		return err
+	}
+	var err error
+	for _, info := range old {
+		if info.Name() != restoring {
+			err = errors.Join(err, rmtree.RemoveIn(root, info.Name()))
+		}
+	}
+	for _, info := range saved {
+		err = errors.Join(err, root.Rename(filepath.Join(restoring, info.Name()), info.Name()))
+	}
+	for _, folder := range slices.Backward(folders) {
+		err = errors.Join(err, stamp(root, folder.Name, folder))
+	}
+	return err
+}
