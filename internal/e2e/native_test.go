@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -177,4 +178,59 @@ func TestAnApproverSeesADiffAndOnlyThatRuns(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, string(got))
 	}
+}
+
+func TestSearchAndLineRangesAreBoundedAndKeepToTheWorkspace(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	outside := t.TempDir()
+	var script []string
+	for _, input := range []string{`pattern: "(?i)NEEDLE$", glob: "*.go"`, `pattern: needle, path: src/wide`, `pattern: many`,
+		`pattern: needle, path: link`, `pattern: needle, path: ` + quote(outside), `pattern: "("`} {
+		script = append(script, `{tool: search, input: {`+input+`}}`)
+	}
+	workspace := r.scripted("finder", strings.Join(script, ", ")+`, {tool: read_file, input: {path: src/a.go, startLine: 2, endLine: 2}}`)
+	require.NoError(t, os.CopyFS(workspace, fstest.MapFS{
+		"src/a.go": {Data: []byte("one\nneedle\r\nthree")}, "src/binary.go": {Data: []byte("\x00needle")}, "node_modules/b.go": {Data: []byte("needle")},
+		"src/wide": {Data: []byte(strings.Repeat("x", 50_000) + "needle")}, "many": {Data: []byte(strings.Repeat("many\n", 1000))},
+	}))
+	require.NoError(t, os.WriteFile(filepath.Join(outside, "c.go"), []byte("needle"), 0o600))
+	require.NoError(t, os.Symlink(outside, filepath.Join(workspace, "link")))
+
+	turn := r.Submit("finder", "s", "go")
+	turn.Ended()
+	steps := turn.steps()
+	require.Equal(t, `{"matches":["src/a.go:2:needle"]}`, steps[0].JSON("result"))
+	require.Regexp(t, `^src/wide:1:x{100}needle \[part`, steps[1].String("result.matches.0"))
+	require.Len(t, steps[2].Items("result.matches"), 200)
+	require.Contains(t, steps[2].String("result.stopped"), "at 200 matches")
+	require.Contains(t, steps[3].String("result.error"), "outside the workspace")
+	require.Contains(t, steps[4].String("result.error"), "outside the workspace")
+	require.Contains(t, steps[5].String("result.error"), "input.pattern")
+	require.Equal(t, `{"content":"needle\r\n","totalLines":3}`, steps[6].JSON("result"))
+}
+
+func TestAChatSpanHasTokenCountsAndNoContent(t *testing.T) {
+	t.Parallel()
+	const trace, content = "c4a70000000000000000000000000001", "confidential"
+	model := modeltest.New(t, func(modeltest.Request) []modeltest.Item { return []modeltest.Item{modeltest.Say(content)} })
+	received, env := collect(t)
+	r := start(t, append(env, "MODEL_KEY="+model.Key, "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=all")...)
+	r.nativeAgent("traced", "anthropic", model.Root, "", "")
+	r.Post("/v1/agents/traced/sessions/s/turns?wait=1m", `{"text": "`+content+`"}`, "Traceparent: 00-"+trace+"-00f067aa0ba902b7-01").OK()
+	require.NoError(t, r.Stop())
+
+	received.mu.Lock()
+	defer received.mu.Unlock()
+	counts := map[string]int64{}
+	for _, span := range received.spans {
+		if span.GetName() == "chat m" {
+			for _, attribute := range span.GetAttributes() {
+				counts[attribute.GetKey()] = attribute.GetValue().GetIntValue()
+			}
+		}
+	}
+	require.EqualValues(t, model.Last().Tokens(), counts["gen_ai.usage.input_tokens"])
+	require.EqualValues(t, 10, counts["gen_ai.usage.output_tokens"])
+	require.NotRegexp(t, content+"|"+model.Key, string(received.raw))
 }

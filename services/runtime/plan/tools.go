@@ -14,7 +14,7 @@ const (
 	ApproveNever     = "never"   // refuse what would have asked
 )
 
-var builtInTools = []string{"shell", "read_file", "write_file", "edit_file", "apply_patch", "ask_user", "recall", "unfold", "delegate", "handoff", "remember", "recall_memory"}
+var builtInTools = []string{"shell", "read_file", "search", "write_file", "edit_file", "apply_patch", "ask_user", "recall", "unfold", "delegate", "handoff", "remember", "recall_memory"}
 
 // Tools is the policy for tool calls. In its patterns, * stands for any text.
 type Tools struct {

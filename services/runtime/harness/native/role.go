@@ -68,3 +68,7 @@ func (f inFolder) ReadFile(ctx context.Context, path string, limit int64) ([]byt
 func (f inFolder) WriteFile(ctx context.Context, path string, content []byte) error {
 	return f.Sandbox.WriteFile(ctx, f.path(path), content)
 }
+
+func (f inFolder) ListFiles(ctx context.Context, path string) ([]sandbox.File, error) {
+	return listFiles(ctx, f.Sandbox, f.path(path))
+}

@@ -25,6 +25,9 @@ func builtIn(box sandbox.Sandbox) []Tool {
 			`"command"`, `"command":{"type":"string","minLength":1},"timeoutSeconds":{"type":"integer","minimum":1,"maximum":86400}`),
 		define[readFile](box, "read_file", "Read a text file in the workspace: all of it, or from startLine to endLine, counting from 1.",
 			`"path"`, pathProperty+`,"startLine":{"type":"integer","minimum":1},"endLine":{"type":"integer","minimum":1}`),
+		define[search](box, "search", "Find the lines that match a regular expression (RE2; (?i) ignores case) in the workspace's text files. "+
+			"path is a folder or a file, and glob picks files by name, such as *.go. It passes over .git and node_modules.",
+			`"pattern"`, `"pattern":{"type":"string","minLength":1,"maxLength":1000},`+pathProperty+`,"glob":{"type":"string"}`),
 		define[writeFile](box, "write_file", "Create or replace a file in the workspace.",
 			`"path","content"`, pathProperty+`,"content":{"type":"string"}`),
 		define[editFile](box, "edit_file", "Replace oldText, which must occur exactly once in the file, with newText.",
