@@ -48,6 +48,9 @@ func forgetReplica(ctx context.Context, c *call, args []string) error {
 			matches = append(matches, replica.GetId())
 		}
 	}
+	if matches == nil { // A turn can wait for a replica that was forgotten while its agent's workspace was shared.
+		matches = args[:1]
+	}
 	id, err := only("replica", args[0], matches, "reins replica list")
 	if err != nil {
 		return err

@@ -318,6 +318,8 @@ func pinnedAgentWaitsForItsReplica(p *replicaPair) {
 		p.approve(id)
 		require.Equal(p.t, home, p.Get("/v1/agents/pinned/sessions/main/turns/"+turn.ID).OK().String("waitingForReplica"))
 	}
+	p.agent("roaming", true, toolsRun, "true")
+	p.completes(p.submit("roaming"))
 	first := turn.Parked()
 	require.Contains(p.t, p.CLI("replica", "forget", home).Stderr, "is alive")
 	require.NoError(p.t, p.a.Stop())
@@ -343,4 +345,9 @@ func pinnedAgentWaitsForItsReplica(p *replicaPair) {
 	require.Contains(p.t, p.resultsOf(turn)[1], "approved, not run")
 	require.Empty(p.t, tools.runs("second"))
 	require.NotEmpty(p.t, p.submit("pinned").Parked(), "the agent starts afresh")
+
+	// An agent that outlived the replica, and whose workspace then stops being shared, is pinned to it all the same.
+	p.agent("roaming", false, toolsRun, "true")
+	require.Equal(p.t, home, p.stateOf(p.submit("roaming")).GetWaitingForReplica())
+	require.Contains(p.t, p.CLI("replica", "forget", home).OK(), "Turns failed: 1")
 }
