@@ -183,8 +183,8 @@ func (s story) decide(turn promise.TurnKey, id string) {
 }
 
 // read looks an action up in the runtime, or in the index that follows it.
-func (s story) read(id string) promise.Call {
-	return s.insist(promise.Call{Op: promise.Read, By: robot, PendingID: id}, func(ctx context.Context, via *client.Client, call *promise.Call) error {
+func (s story) read(id string) {
+	s.insist(promise.Call{Op: promise.Read, By: robot, PendingID: id}, func(ctx context.Context, via *client.Client, call *promise.Call) error {
 		if s.chance(40) {
 			reply, err := via.Inbox.GetPending(ctx, &supervisev1.GetPendingRequest{Id: id})
 			call.Resolution = reply.GetPending().GetResolution()
