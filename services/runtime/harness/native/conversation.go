@@ -182,7 +182,9 @@ func (c *conversation) giveBack(ctx context.Context, _ harness.Turn, step harnes
 		return harness.Result{}, err
 	}
 	if step.Tool == fold.RecallTool {
-		return resultOf(c.Recall(string(step.Input))), nil
+		result := resultOf(c.Recall(string(step.Input)))
+		result.Confidential = true // It may quote what the audit log leaves out, such as a prompt or a memory.
+		return result, nil
 	}
 	text, layer, err := c.Unfold(string(step.Input))
 	return resultOf(text, err), c.record(ctx, layer)

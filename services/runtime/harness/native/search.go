@@ -85,10 +85,11 @@ func listFiles(ctx context.Context, box sandbox.Sandbox, folder string) ([]sandb
 func (s *searching) inFolder(ctx context.Context, folder string) error {
 	files, err := listFiles(ctx, s.box, folder)
 	for _, file := range files {
+		if s.Stopped != "" || ctx.Err() != nil {
+			break
+		}
 		var failure error
 		switch wanted, _ := path.Match(s.glob, file.Name); {
-		case s.Stopped != "" || ctx.Err() != nil:
-			return nil
 		case file.Mode.IsDir() && file.Name != ".git" && file.Name != "node_modules":
 			failure = s.inFolder(ctx, path.Join(folder, file.Name))
 		case file.Mode.IsRegular() && (wanted || s.glob == ""):

@@ -36,7 +36,7 @@ func streaming(t *testing.T, name string, events ...string) (native.Model, *atom
 		w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 		for _, event := range events {
 			if rest, typed := strings.CutPrefix(event, `{"type":"`); typed {
-				fmt.Fprintf(w, "event: %s\n", rest[:strings.Index(rest, `"`)])
+				fmt.Fprintf(w, "event: %s\n", strings.Split(rest, `"`)[0])
 			}
 			fmt.Fprintf(w, "data: %s\n\n", event)
 		}
