@@ -79,7 +79,7 @@ func TestFoldingUnfoldingAndRestartsNeverCauseARefusal(t *testing.T) {
 	require.Contains(t, model.Last().Heard(), "That turn was stopped before it finished")
 	require.Empty(t, model.Refusals())
 
-	require.NotContains(t, fmt.Sprintf("%s", r.audited("kind=execution.finished")), "131: the needle", "what is recalled is logged by its hash")
+	require.NotContains(t, string(r.Get("/v1/audit/entries?limit=500&kind=execution.finished").OK().Body), "131: the needle", "what is recalled is logged by its hash")
 	entry := r.audited("kind=context.compacted")[0]
 	dropped, _ := strconv.Atoi(entry.JSON("droppedChars"))
 	retained, _ := strconv.Atoi(entry.JSON("retainedChars"))
