@@ -115,7 +115,6 @@ func (e *Engine) Run(ctx context.Context) error {
 		duties.Go(func() { e.keepLease(leasing) })
 		duties.Go(func() { e.takeOver(ctx) })
 	}
-	duties.Go(func() { e.removeOrphans(ctx) })
 	duties.Go(func() { e.keepTimers(ctx) })
 	duties.Go(func() { e.tidy(ctx) })
 	err := e.retry(ctx, func() error { return e.sweep(ctx, &leases{settled: !e.Journal.Shared()}) })
