@@ -17,14 +17,15 @@ const inlineBytes = 8 << 10
 func audited(event *runtimev1.Event) bool {
 	switch kind := event.GetKind().(type) {
 	case *runtimev1.Event_TurnSubmitted, *runtimev1.Event_TurnStarted, *runtimev1.Event_TurnAssigned, *runtimev1.Event_QueueChanged,
-		*runtimev1.Event_Steered, *runtimev1.Event_NotesDelivered, *runtimev1.Event_WatchReported, *runtimev1.Event_HarnessSaved:
+		*runtimev1.Event_Steered, *runtimev1.Event_NotesDelivered, *runtimev1.Event_WatchReported, *runtimev1.Event_HarnessSaved, *runtimev1.Event_Metered:
 		return false
 	case *runtimev1.Event_ContextFolded:
 		return kind.ContextFolded.GetCompaction() != nil
 	case *runtimev1.Event_ModelReplied:
 		return len(kind.ModelReplied.GetCalls()) > 0
 	case *runtimev1.Event_TurnEnded:
-		return kind.TurnEnded.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_CANCELLED || kind.TurnEnded.GetHandoff() != nil
+		return kind.TurnEnded.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_CANCELLED || kind.TurnEnded.GetHandoff() != nil ||
+			kind.TurnEnded.GetBreach() != nil
 	}
 	return true
 }
@@ -73,6 +74,9 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 		}
 		return &auditv1.Entry{Actor: kind.SandboxUsed.GetBy(), Kind: &auditv1.Entry_SandboxCallFinished{SandboxCallFinished: kind.SandboxUsed}}
 	case *runtimev1.Event_TurnEnded:
+		if breach := kind.TurnEnded.GetBreach(); breach != nil {
+			return &auditv1.Entry{TurnId: kind.TurnEnded.GetTurnId(), Kind: &auditv1.Entry_UsageLimitExceeded{UsageLimitExceeded: breach}}
+		}
 		if kind.TurnEnded.GetStatus() != runtimev1.TurnStatus_TURN_STATUS_CANCELLED {
 			return nil
 		}

@@ -173,7 +173,8 @@ func agentEvents(entry *runtimev1.Entry) []*runtimev1.AgentEvent {
 				CallId: step.StepId, Tool: step.Tool, Status: session.StatusOf(step), ResultJson: step.ResultJson,
 			}}
 		case *runtimev1.Event_TurnEnded:
-			add(e.TurnEnded.TurnId).Change = &runtimev1.AgentEvent_TurnEnded{TurnEnded: &runtimev1.TurnEnd{Status: e.TurnEnded.Status, Error: e.TurnEnded.Error, Handoff: e.TurnEnded.Handoff}}
+			add(e.TurnEnded.TurnId).Change = &runtimev1.AgentEvent_TurnEnded{TurnEnded: &runtimev1.TurnEnd{Status: e.TurnEnded.Status, Error: e.TurnEnded.Error,
+				Usage: e.TurnEnded.Usage, Breach: e.TurnEnded.Breach, Handoff: e.TurnEnded.Handoff}}
 		case *runtimev1.Event_Parked:
 			add(e.Parked.Pending.TurnId).Change = &runtimev1.AgentEvent_RequestCreated{RequestCreated: &supervisev1.PendingCreated{Pending: e.Parked.Pending}}
 		case *runtimev1.Event_Resolved:

@@ -20,6 +20,9 @@ func (s *Service) ConfigureSession(ctx context.Context, request *runtimev1.Confi
 	if err := cmp.Or(err, checkSettings(settings)); err != nil {
 		return nil, err
 	}
+	if err := s.engine.CheckModel(ctx, key, settings.Model); err != nil {
+		return nil, err
+	}
 	reply := &runtimev1.ConfigureSessionResponse{}
 	return reply, s.appendOnce(ctx, key, request, reply, func(tx *journal.Tx) error {
 		if tx.Agent == nil {

@@ -20,6 +20,7 @@ func (s *Service) turnOf(state *runtimev1.SessionState, id string, past history)
 	turn := &runtimev1.Turn{TurnId: id, Status: runtimev1.TurnStatus_TURN_STATUS_QUEUED}
 	if active := state.Turn; active.GetId() == id {
 		turn.Status, turn.PendingIds, turn.WaitingForReplica = runtimev1.TurnStatus_TURN_STATUS_RUNNING, journal.AllPendingIDs(active), s.engine.WaitingFor(active)
+		turn.Usage = active.Meter.GetUsed()
 		if journal.WaitsForPerson(active) {
 			turn.Status = runtimev1.TurnStatus_TURN_STATUS_PARKED
 		}
@@ -36,6 +37,7 @@ func (s *Service) turnOf(state *runtimev1.SessionState, id string, past history)
 	if endedAt != 0 {
 		ended := journal.EndedIn(past.Entry(endedAt), id)
 		turn.Status, turn.Error, turn.Handoff = ended.GetStatus(), ended.GetError(), ended.GetHandoff()
+		turn.Usage, turn.Breach = ended.GetUsage(), ended.GetBreach()
 		if ended.GetLastWords() != 0 {
 			turn.Text = journal.First(past.Entry(ended.LastWords), (*runtimev1.Event).GetModelReplied).GetText()
 		}

@@ -25,6 +25,7 @@ type Harness interface {
 
 // Turn is a harness's handle on one turn. It is safe for concurrent use. Each write is durable when it returns.
 type Turn interface {
+	Meter
 	Info() TurnInfo
 	// Steps returns the steps that have no result yet, oldest first. A step that was begun before this
 	// Run has already been closed as "outcome unknown", unless it is read-only, and is in Info().Interrupted.

@@ -69,6 +69,7 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 			"/fold", "/harness/model/maxOutputTokens", "/harness/model/contextWindow", "/harness/model/thinking")
 	}
 	check.approvals(&plan.Approvals)
+	check.budget(plan)
 	if check.err != nil {
 		return nil, check.err
 	}
@@ -83,7 +84,8 @@ func (d *document) explain(err error) error {
 	if errors.Is(err, json.ErrUnknownName) {
 		return d.errorAt(semantic.JSONPointer, "is not a key that this version of Reins knows and enforces")
 	}
-	wanted := map[reflect.Kind]string{reflect.String: "text (put it in quotes)", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Int: "a whole number"}
+	wanted := map[reflect.Kind]string{reflect.String: "text (put it in quotes)", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Int: "a whole number",
+		reflect.Int64: "a whole number"}
 	return d.errorAt(semantic.JSONPointer, "must be %s", cmp.Or(wanted[semantic.GoType.Kind()], "a mapping of keys to values"))
 }
 

@@ -34,6 +34,7 @@ type Plan struct {
 	Handoff   []string             `json:"handoff,omitempty"`
 	Memory    Memory               `json:"memory,omitzero"`
 	Hooks     Hooks                `json:"hooks,omitzero"`
+	Budget    Budget               `json:"budget,omitzero"`
 	Approvals Approvals            `json:"approvals,omitzero"`
 
 	// wantsOwnFolder says that the text asked for a folder of Reins's making, and did not just leave the root out.
@@ -67,6 +68,8 @@ type Model struct {
 	// APIKeyEnv names the variable of the server's environment that holds the key.
 	APIKeyEnv string  `json:"apiKeyEnv,omitempty"`
 	Script    []Reply `json:"script,omitempty"`
+	// Prices add to and replace the built-in ones, by model name.
+	Prices map[string]Price `json:"prices,omitempty"`
 	// MaxOutputTokens bounds each reply, and ContextWindow is what folding keeps a request inside.
 	MaxOutputTokens int `json:"maxOutputTokens,omitzero"`
 	ContextWindow   int `json:"contextWindow,omitzero"`

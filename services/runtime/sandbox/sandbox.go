@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+
+	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
 // Spec says what one agent's sandbox may touch.
@@ -38,6 +40,7 @@ type Spec struct {
 
 // Model is a provider's endpoint and the key that never enters the sandbox.
 type Model struct {
+	// Provider is openai, openai-chat, anthropic or gemini.
 	Provider string
 	BaseURL  string
 	Key      string
@@ -49,9 +52,16 @@ type Layout struct {
 	// Home and Temp are the agent's own, and writable.
 	Home string
 	Temp string
-	// ModelURL stands in for Model.BaseURL, and ModelKey for its key. Both are empty without a Model.
-	ModelURL string
-	ModelKey string
+	// ModelURL stands in for Model.BaseURL, and ModelKeys gives what stands in for its key. Both are empty without a Model.
+	ModelURL  string
+	ModelKeys ModelKeys
+}
+
+// ModelKeys makes up the keys with which a child harness calls its model.
+type ModelKeys interface {
+	// Issue returns a key whose requests the meter, which is the running turn, admits and counts. Revoke makes the key
+	// useless, cuts off its requests, and returns once they are counted.
+	Issue(meter harness.Meter) (key string, revoke func())
 }
 
 // Command is a process to start inside the sandbox.

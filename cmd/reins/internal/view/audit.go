@@ -76,6 +76,9 @@ func Detail(entry *auditv1.Entry) string {
 	case *auditv1.Entry_ContextCompacted:
 		fold := kind.ContextCompacted
 		return fmt.Sprintf("%d characters to %d (%s)", fold.GetDroppedChars(), fold.GetRetainedChars(), fold.GetCause())
+	case *auditv1.Entry_UsageLimitExceeded:
+		breach := kind.UsageLimitExceeded
+		return join(Enum(breach.GetAxis()), pair("limit", breach.GetLimit()), pair("observed", breach.GetObserved()))
 	case *auditv1.Entry_SessionReset:
 		return pair("session", entry.GetSession())
 	case *auditv1.Entry_BackupRestored:

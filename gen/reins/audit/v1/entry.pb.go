@@ -182,6 +182,7 @@ type Entry struct {
 	//	*Entry_TurnCancelled
 	//	*Entry_SessionReset
 	//	*Entry_ContextCompacted
+	//	*Entry_UsageLimitExceeded
 	//	*Entry_PlanApplied
 	//	*Entry_PlanDeleted
 	//	*Entry_AgentStarted
@@ -408,6 +409,15 @@ func (x *Entry) GetContextCompacted() *v1.Compaction {
 	return nil
 }
 
+func (x *Entry) GetUsageLimitExceeded() *v1.Breach {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_UsageLimitExceeded); ok {
+			return x.UsageLimitExceeded
+		}
+	}
+	return nil
+}
+
 func (x *Entry) GetPlanApplied() *PlanChange {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_PlanApplied); ok {
@@ -602,6 +612,11 @@ type Entry_ContextCompacted struct {
 	ContextCompacted *v1.Compaction `protobuf:"bytes,70,opt,name=context_compacted,json=contextCompacted,proto3,oneof"`
 }
 
+type Entry_UsageLimitExceeded struct {
+	// A limit ended a turn.
+	UsageLimitExceeded *v1.Breach `protobuf:"bytes,55,opt,name=usage_limit_exceeded,json=usageLimitExceeded,proto3,oneof"`
+}
+
 type Entry_PlanApplied struct {
 	// An agent got a plan.
 	PlanApplied *PlanChange `protobuf:"bytes,20,opt,name=plan_applied,json=planApplied,proto3,oneof"`
@@ -698,6 +713,8 @@ func (*Entry_TurnCancelled) isEntry_Kind() {}
 func (*Entry_SessionReset) isEntry_Kind() {}
 
 func (*Entry_ContextCompacted) isEntry_Kind() {}
+
+func (*Entry_UsageLimitExceeded) isEntry_Kind() {}
 
 func (*Entry_PlanApplied) isEntry_Kind() {}
 
@@ -1565,7 +1582,7 @@ var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\x9b\x10\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xe9\x10\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1590,7 +1607,8 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\x0esandbox_notice\x18\x11 \x01(\v2\x18.reins.runtime.v1.NoticeH\x00R\rsandboxNotice\x12E\n" +
 	"\x0eturn_cancelled\x18\x12 \x01(\v2\x1c.reins.audit.v1.CancellationH\x00R\rturnCancelled\x12;\n" +
 	"\rsession_reset\x18\x13 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fsessionReset\x12K\n" +
-	"\x11context_compacted\x18F \x01(\v2\x1c.reins.runtime.v1.CompactionH\x00R\x10contextCompacted\x12?\n" +
+	"\x11context_compacted\x18F \x01(\v2\x1c.reins.runtime.v1.CompactionH\x00R\x10contextCompacted\x12L\n" +
+	"\x14usage_limit_exceeded\x187 \x01(\v2\x18.reins.runtime.v1.BreachH\x00R\x12usageLimitExceeded\x12?\n" +
 	"\fplan_applied\x18\x14 \x01(\v2\x1a.reins.audit.v1.PlanChangeH\x00R\vplanApplied\x129\n" +
 	"\fplan_deleted\x18\x15 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\vplanDeleted\x12;\n" +
 	"\ragent_started\x18\x16 \x01(\v2\x14.reins.audit.v1.MarkH\x00R\fagentStarted\x12;\n" +
@@ -1715,16 +1733,17 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 	(*v1.Notice)(nil),             // 17: reins.runtime.v1.Notice
 	(*v1.Compaction)(nil),         // 18: reins.runtime.v1.Compaction
-	(*SubAgentInvoked)(nil),       // 19: reins.audit.v1.SubAgentInvoked
-	(*AgentHandoff)(nil),          // 20: reins.audit.v1.AgentHandoff
-	(*MemoryRecall)(nil),          // 21: reins.audit.v1.MemoryRecall
-	(*ToolErrorTerminal)(nil),     // 22: reins.audit.v1.ToolErrorTerminal
-	(*v1.SandboxUse)(nil),         // 23: reins.runtime.v1.SandboxUse
-	(*v11.Answerers)(nil),         // 24: reins.supervise.v1.Answerers
-	(*v11.PendingOrigin)(nil),     // 25: reins.supervise.v1.PendingOrigin
-	(v11.DecisionKind)(0),         // 26: reins.supervise.v1.DecisionKind
-	(v11.Reason)(0),               // 27: reins.supervise.v1.Reason
-	(*v1.Token)(nil),              // 28: reins.runtime.v1.Token
+	(*v1.Breach)(nil),             // 19: reins.runtime.v1.Breach
+	(*SubAgentInvoked)(nil),       // 20: reins.audit.v1.SubAgentInvoked
+	(*AgentHandoff)(nil),          // 21: reins.audit.v1.AgentHandoff
+	(*MemoryRecall)(nil),          // 22: reins.audit.v1.MemoryRecall
+	(*ToolErrorTerminal)(nil),     // 23: reins.audit.v1.ToolErrorTerminal
+	(*v1.SandboxUse)(nil),         // 24: reins.runtime.v1.SandboxUse
+	(*v11.Answerers)(nil),         // 25: reins.supervise.v1.Answerers
+	(*v11.PendingOrigin)(nil),     // 26: reins.supervise.v1.PendingOrigin
+	(v11.DecisionKind)(0),         // 27: reins.supervise.v1.DecisionKind
+	(v11.Reason)(0),               // 28: reins.supervise.v1.Reason
+	(*v1.Token)(nil),              // 29: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	16, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -1739,44 +1758,45 @@ var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	11, // 9: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
 	15, // 10: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
 	18, // 11: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
-	12, // 12: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
-	15, // 13: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
-	15, // 14: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
-	15, // 15: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
-	13, // 16: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
-	13, // 17: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
-	14, // 18: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
-	5,  // 19: reins.audit.v1.Entry.request_voted:type_name -> reins.audit.v1.Tally
-	6,  // 20: reins.audit.v1.Entry.request_escalated:type_name -> reins.audit.v1.Escalation
-	19, // 21: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
-	20, // 22: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
-	21, // 23: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
-	22, // 24: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
-	23, // 25: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.runtime.v1.SandboxUse
-	23, // 26: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.runtime.v1.SandboxUse
-	3,  // 27: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
-	3,  // 28: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
-	24, // 29: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
-	25, // 30: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	16, // 31: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
-	24, // 32: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
-	24, // 33: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
-	26, // 34: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
-	3,  // 35: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
-	27, // 36: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
-	27, // 37: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
-	3,  // 38: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
-	0,  // 39: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
-	1,  // 40: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
-	3,  // 41: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 42: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	28, // 43: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	16, // 44: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	19, // 12: reins.audit.v1.Entry.usage_limit_exceeded:type_name -> reins.runtime.v1.Breach
+	12, // 13: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
+	15, // 14: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
+	15, // 15: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
+	15, // 16: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
+	13, // 17: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
+	13, // 18: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
+	14, // 19: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
+	5,  // 20: reins.audit.v1.Entry.request_voted:type_name -> reins.audit.v1.Tally
+	6,  // 21: reins.audit.v1.Entry.request_escalated:type_name -> reins.audit.v1.Escalation
+	20, // 22: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
+	21, // 23: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
+	22, // 24: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
+	23, // 25: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
+	24, // 26: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.runtime.v1.SandboxUse
+	24, // 27: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.runtime.v1.SandboxUse
+	3,  // 28: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
+	3,  // 29: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
+	25, // 30: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
+	26, // 31: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
+	16, // 32: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
+	25, // 33: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
+	25, // 34: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
+	27, // 35: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
+	3,  // 36: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
+	28, // 37: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
+	28, // 38: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
+	3,  // 39: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
+	0,  // 40: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
+	1,  // 41: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
+	3,  // 42: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
+	3,  // 43: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	29, // 44: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	16, // 45: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -1797,6 +1817,7 @@ func file_reins_audit_v1_entry_proto_init() {
 		(*Entry_TurnCancelled)(nil),
 		(*Entry_SessionReset)(nil),
 		(*Entry_ContextCompacted)(nil),
+		(*Entry_UsageLimitExceeded)(nil),
 		(*Entry_PlanApplied)(nil),
 		(*Entry_PlanDeleted)(nil),
 		(*Entry_AgentStarted)(nil),

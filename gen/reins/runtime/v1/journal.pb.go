@@ -353,6 +353,7 @@ type Event struct {
 	//	*Event_Resolved
 	//	*Event_StepBegun
 	//	*Event_StepFinished
+	//	*Event_Metered
 	//	*Event_Steered
 	//	*Event_NotesDelivered
 	//	*Event_HarnessSaved
@@ -544,6 +545,15 @@ func (x *Event) GetStepFinished() *StepFinished {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_StepFinished); ok {
 			return x.StepFinished
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetMetered() *Metered {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Metered); ok {
+			return x.Metered
 		}
 	}
 	return nil
@@ -799,6 +809,11 @@ type Event_StepFinished struct {
 	StepFinished *StepFinished `protobuf:"bytes,15,opt,name=step_finished,json=stepFinished,proto3,oneof"`
 }
 
+type Event_Metered struct {
+	// A turn's counters changed.
+	Metered *Metered `protobuf:"bytes,55,opt,name=metered,proto3,oneof"`
+}
+
 type Event_Steered struct {
 	// A person added words to a turn.
 	Steered *Steered `protobuf:"bytes,16,opt,name=steered,proto3,oneof"`
@@ -923,6 +938,8 @@ func (*Event_Resolved) isEvent_Kind() {}
 func (*Event_StepBegun) isEvent_Kind() {}
 
 func (*Event_StepFinished) isEvent_Kind() {}
+
+func (*Event_Metered) isEvent_Kind() {}
 
 func (*Event_Steered) isEvent_Kind() {}
 
@@ -2482,7 +2499,11 @@ type TurnEnded struct {
 	// The principal that cancelled it.
 	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
 	// Where the conversation goes on, if it was handed off.
-	Handoff       *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	Handoff *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	// What it had used.
+	Usage *Usage `protobuf:"bytes,55,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The limit that ended it, if one did.
+	Breach        *Breach `protobuf:"bytes,56,opt,name=breach,proto3" json:"breach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2555,6 +2576,20 @@ func (x *TurnEnded) GetBy() string {
 func (x *TurnEnded) GetHandoff() *Handoff {
 	if x != nil {
 		return x.Handoff
+	}
+	return nil
+}
+
+func (x *TurnEnded) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *TurnEnded) GetBreach() *Breach {
+	if x != nil {
+		return x.Breach
 	}
 	return nil
 }
@@ -2682,7 +2717,7 @@ var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2693,7 +2728,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
 	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
-	"\ropens_session\x18( \x01(\bR\fopensSession\"\x99\x12\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\xd0\x12\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2712,6 +2747,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"step_begun\x18\x0e \x01(\v2\x1b.reins.runtime.v1.StepBegunH\x00R\tstepBegun\x12E\n" +
 	"\rstep_finished\x18\x0f \x01(\v2\x1e.reins.runtime.v1.StepFinishedH\x00R\fstepFinished\x125\n" +
+	"\ametered\x187 \x01(\v2\x19.reins.runtime.v1.MeteredH\x00R\ametered\x125\n" +
 	"\asteered\x18\x10 \x01(\v2\x19.reins.runtime.v1.SteeredH\x00R\asteered\x12K\n" +
 	"\x0fnotes_delivered\x18\x11 \x01(\v2 .reins.runtime.v1.NotesDeliveredH\x00R\x0enotesDelivered\x12E\n" +
 	"\rharness_saved\x18\x12 \x01(\v2\x1e.reins.runtime.v1.HarnessSavedH\x00R\fharnessSaved\x12H\n" +
@@ -2845,7 +2881,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05value\x18\x01 \x01(\tR\x05value\"T\n" +
 	"\aNoticed\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x120\n" +
-	"\x06notice\x18\x02 \x01(\v2\x18.reins.runtime.v1.NoticeR\x06notice\"\xd4\x01\n" +
+	"\x06notice\x18\x02 \x01(\v2\x18.reins.runtime.v1.NoticeR\x06notice\"\xb5\x02\n" +
 	"\tTurnEnded\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x124\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x14\n" +
@@ -2853,7 +2889,9 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"last_words\x18\x04 \x01(\x03R\tlastWords\x12\x0e\n" +
 	"\x02by\x18\x05 \x01(\tR\x02by\x123\n" +
-	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\"\x1e\n" +
+	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\x12-\n" +
+	"\x05usage\x187 \x01(\v2\x17.reins.runtime.v1.UsageR\x05usage\x120\n" +
+	"\x06breach\x188 \x01(\v2\x18.reins.runtime.v1.BreachR\x06breach\"\x1e\n" +
 	"\fSessionReset\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\"\x9a\x01\n" +
 	"\bRestored\x125\n" +
@@ -2924,27 +2962,30 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*SessionReset)(nil),          // 27: reins.runtime.v1.SessionReset
 	(*Restored)(nil),              // 28: reins.runtime.v1.Restored
 	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*ContextFolded)(nil),         // 30: reins.runtime.v1.ContextFolded
-	(*Advanced)(nil),              // 31: reins.runtime.v1.Advanced
-	(*Delegated)(nil),             // 32: reins.runtime.v1.Delegated
-	(*DelegateWaiting)(nil),       // 33: reins.runtime.v1.DelegateWaiting
-	(*Remembered)(nil),            // 34: reins.runtime.v1.Remembered
-	(*Recalled)(nil),              // 35: reins.runtime.v1.Recalled
-	(*ToolErrorTerminal)(nil),     // 36: reins.runtime.v1.ToolErrorTerminal
-	(*SessionConfigured)(nil),     // 37: reins.runtime.v1.SessionConfigured
-	(*RawFrames)(nil),             // 38: reins.runtime.v1.RawFrames
-	(*SandboxUse)(nil),            // 39: reins.runtime.v1.SandboxUse
-	(*WatchReport)(nil),           // 40: reins.runtime.v1.WatchReport
-	(*Token)(nil),                 // 41: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 42: reins.supervise.v1.PendingOrigin
-	(*Lineage)(nil),               // 43: reins.runtime.v1.Lineage
-	(*v1.PendingAction)(nil),      // 44: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 45: reins.supervise.v1.Answerers
-	(*Rules)(nil),                 // 46: reins.runtime.v1.Rules
-	(*v1.Resolution)(nil),         // 47: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 48: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 49: reins.runtime.v1.TurnStatus
-	(*Handoff)(nil),               // 50: reins.runtime.v1.Handoff
+	(*Metered)(nil),               // 30: reins.runtime.v1.Metered
+	(*ContextFolded)(nil),         // 31: reins.runtime.v1.ContextFolded
+	(*Advanced)(nil),              // 32: reins.runtime.v1.Advanced
+	(*Delegated)(nil),             // 33: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 34: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 35: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 36: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 37: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 38: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 39: reins.runtime.v1.RawFrames
+	(*SandboxUse)(nil),            // 40: reins.runtime.v1.SandboxUse
+	(*WatchReport)(nil),           // 41: reins.runtime.v1.WatchReport
+	(*Token)(nil),                 // 42: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 43: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 44: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 45: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 46: reins.supervise.v1.Answerers
+	(*Rules)(nil),                 // 47: reins.runtime.v1.Rules
+	(*v1.Resolution)(nil),         // 48: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 49: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 50: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 51: reins.runtime.v1.Handoff
+	(*Usage)(nil),                 // 52: reins.runtime.v1.Usage
+	(*Breach)(nil),                // 53: reins.runtime.v1.Breach
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	29, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -2964,48 +3005,51 @@ var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	19, // 14: reins.runtime.v1.Event.resolved:type_name -> reins.runtime.v1.Resolved
 	20, // 15: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
 	21, // 16: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
-	22, // 17: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
-	23, // 18: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
-	24, // 19: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
-	30, // 20: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
-	25, // 21: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
-	26, // 22: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
-	27, // 23: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
-	28, // 24: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	31, // 25: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
-	32, // 26: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
-	33, // 27: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
-	34, // 28: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
-	35, // 29: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
-	36, // 30: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
-	37, // 31: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
-	38, // 32: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
-	39, // 33: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
-	40, // 34: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
-	8,  // 35: reins.runtime.v1.Event.kept_files_lost:type_name -> reins.runtime.v1.KeptFilesLost
-	41, // 36: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	41, // 37: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	42, // 38: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	43, // 39: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
-	43, // 40: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
-	16, // 41: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 42: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	44, // 43: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	45, // 44: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	46, // 45: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
-	47, // 46: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 47: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 48: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 49: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	48, // 50: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	49, // 51: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	50, // 52: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
-	29, // 53: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	30, // 17: reins.runtime.v1.Event.metered:type_name -> reins.runtime.v1.Metered
+	22, // 18: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
+	23, // 19: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
+	24, // 20: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
+	31, // 21: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
+	25, // 22: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
+	26, // 23: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
+	27, // 24: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
+	28, // 25: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
+	32, // 26: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
+	33, // 27: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	34, // 28: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	35, // 29: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	36, // 30: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	37, // 31: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	38, // 32: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	39, // 33: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	40, // 34: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
+	41, // 35: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
+	8,  // 36: reins.runtime.v1.Event.kept_files_lost:type_name -> reins.runtime.v1.KeptFilesLost
+	42, // 37: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	42, // 38: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	43, // 39: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	44, // 40: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	44, // 41: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	16, // 42: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 43: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	45, // 44: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	46, // 45: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	47, // 46: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
+	48, // 47: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 48: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 49: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 50: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	49, // 51: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	50, // 52: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	51, // 53: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	52, // 54: reins.runtime.v1.TurnEnded.usage:type_name -> reins.runtime.v1.Usage
+	53, // 55: reins.runtime.v1.TurnEnded.breach:type_name -> reins.runtime.v1.Breach
+	29, // 56: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -3013,6 +3057,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 	if File_reins_runtime_v1_journal_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_budget_proto_init()
 	file_reins_runtime_v1_context_proto_init()
 	file_reins_runtime_v1_rules_proto_init()
 	file_reins_runtime_v1_sandbox_proto_init()
@@ -3035,6 +3080,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_Resolved)(nil),
 		(*Event_StepBegun)(nil),
 		(*Event_StepFinished)(nil),
+		(*Event_Metered)(nil),
 		(*Event_Steered)(nil),
 		(*Event_NotesDelivered)(nil),
 		(*Event_HarnessSaved)(nil),

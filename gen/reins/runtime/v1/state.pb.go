@@ -411,7 +411,9 @@ type TurnState struct {
 	// Where it comes from, when another turn began it.
 	Lineage *Lineage `protobuf:"bytes,40,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	// The position of the session's settings that it keeps, if there are any.
-	Settings      int64 `protobuf:"varint,41,opt,name=settings,proto3" json:"settings,omitempty"`
+	Settings int64 `protobuf:"varint,41,opt,name=settings,proto3" json:"settings,omitempty"`
+	// Its counters.
+	Meter         *Meter `protobuf:"bytes,55,opt,name=meter,proto3" json:"meter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -549,6 +551,13 @@ func (x *TurnState) GetSettings() int64 {
 		return x.Settings
 	}
 	return 0
+}
+
+func (x *TurnState) GetMeter() *Meter {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
 }
 
 // A step that has no result.
@@ -736,7 +745,7 @@ var File_reins_runtime_v1_state_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1creins/runtime/v1/state.proto\x12\x10reins.runtime.v1\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1breins/runtime/v1/team.proto\"\x85\x01\n" +
+	"\x1creins/runtime/v1/state.proto\x12\x10reins.runtime.v1\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1breins/runtime/v1/team.proto\"\x85\x01\n" +
 	"\n" +
 	"AgentState\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\x03R\x04plan\x12\x1a\n" +
@@ -765,7 +774,7 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x1d\n" +
 	"\n" +
 	"pending_id\x18\x02 \x01(\tR\tpendingId\x12\x0e\n" +
-	"\x02by\x18\x03 \x01(\tR\x02by\"\xb7\x03\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\"\xe6\x03\n" +
 	"\tTurnState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tsubmitted\x18\x02 \x01(\x03R\tsubmitted\x12\x12\n" +
@@ -784,7 +793,8 @@ const file_reins_runtime_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"last_write\x18\r \x01(\x06R\tlastWrite\x123\n" +
 	"\alineage\x18( \x01(\v2\x19.reins.runtime.v1.LineageR\alineage\x12\x1a\n" +
-	"\bsettings\x18) \x01(\x03R\bsettings\"\x82\x04\n" +
+	"\bsettings\x18) \x01(\x03R\bsettings\x12-\n" +
+	"\x05meter\x187 \x01(\v2\x17.reins.runtime.v1.MeterR\x05meter\"\x82\x04\n" +
 	"\tStepState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12-\n" +
@@ -834,20 +844,22 @@ var file_reins_runtime_v1_state_proto_goTypes = []any{
 	(*TurnState)(nil),    // 4: reins.runtime.v1.TurnState
 	(*StepState)(nil),    // 5: reins.runtime.v1.StepState
 	(*Lineage)(nil),      // 6: reins.runtime.v1.Lineage
-	(Executor)(0),        // 7: reins.runtime.v1.Executor
+	(*Meter)(nil),        // 7: reins.runtime.v1.Meter
+	(Executor)(0),        // 8: reins.runtime.v1.Executor
 }
 var file_reins_runtime_v1_state_proto_depIdxs = []int32{
 	4, // 0: reins.runtime.v1.SessionState.turn:type_name -> reins.runtime.v1.TurnState
 	3, // 1: reins.runtime.v1.SessionState.grants:type_name -> reins.runtime.v1.Grant
 	5, // 2: reins.runtime.v1.TurnState.steps:type_name -> reins.runtime.v1.StepState
 	6, // 3: reins.runtime.v1.TurnState.lineage:type_name -> reins.runtime.v1.Lineage
-	0, // 4: reins.runtime.v1.StepState.phase:type_name -> reins.runtime.v1.Phase
-	7, // 5: reins.runtime.v1.StepState.executor:type_name -> reins.runtime.v1.Executor
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 4: reins.runtime.v1.TurnState.meter:type_name -> reins.runtime.v1.Meter
+	0, // 5: reins.runtime.v1.StepState.phase:type_name -> reins.runtime.v1.Phase
+	8, // 6: reins.runtime.v1.StepState.executor:type_name -> reins.runtime.v1.Executor
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_state_proto_init() }
@@ -855,6 +867,7 @@ func file_reins_runtime_v1_state_proto_init() {
 	if File_reins_runtime_v1_state_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_budget_proto_init()
 	file_reins_runtime_v1_journal_proto_init()
 	file_reins_runtime_v1_team_proto_init()
 	type x struct{}

@@ -32,7 +32,9 @@ type Lineage struct {
 	// The sub-agents from the outermost to this one.
 	Subagents []string `protobuf:"bytes,2,rep,name=subagents,proto3" json:"subagents,omitempty"`
 	// How many handoffs led to it.
-	Handoffs      uint32 `protobuf:"varint,3,opt,name=handoffs,proto3" json:"handoffs,omitempty"`
+	Handoffs uint32 `protobuf:"varint,3,opt,name=handoffs,proto3" json:"handoffs,omitempty"`
+	// The counters that it starts from.
+	Meter         *Meter `protobuf:"bytes,55,opt,name=meter,proto3" json:"meter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -86,6 +88,13 @@ func (x *Lineage) GetHandoffs() uint32 {
 		return x.Handoffs
 	}
 	return 0
+}
+
+func (x *Lineage) GetMeter() *Meter {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
 }
 
 // A step began to wait for a sub-agent's turn.
@@ -732,11 +741,12 @@ var File_reins_runtime_v1_team_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_team_proto_rawDesc = "" +
 	"\n" +
-	"\x1breins/runtime/v1/team.proto\x12\x10reins.runtime.v1\x1a!reins/supervise/v1/contract.proto\"w\n" +
+	"\x1breins/runtime/v1/team.proto\x12\x10reins.runtime.v1\x1a\x1dreins/runtime/v1/budget.proto\x1a!reins/supervise/v1/contract.proto\"\xa6\x01\n" +
 	"\aLineage\x122\n" +
 	"\x06parent\x18\x01 \x01(\v2\x1a.reins.supervise.v1.ParentR\x06parent\x12\x1c\n" +
 	"\tsubagents\x18\x02 \x03(\tR\tsubagents\x12\x1a\n" +
-	"\bhandoffs\x18\x03 \x01(\rR\bhandoffs\"\xa1\x01\n" +
+	"\bhandoffs\x18\x03 \x01(\rR\bhandoffs\x12-\n" +
+	"\x05meter\x187 \x01(\v2\x17.reins.runtime.v1.MeterR\x05meter\"\xa1\x01\n" +
 	"\tDelegated\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\tR\x06stepId\x12\x1a\n" +
@@ -808,16 +818,18 @@ var file_reins_runtime_v1_team_proto_goTypes = []any{
 	(*RawFrames)(nil),         // 9: reins.runtime.v1.RawFrames
 	(*RawFrame)(nil),          // 10: reins.runtime.v1.RawFrame
 	(*v1.Parent)(nil),         // 11: reins.supervise.v1.Parent
+	(*Meter)(nil),             // 12: reins.runtime.v1.Meter
 }
 var file_reins_runtime_v1_team_proto_depIdxs = []int32{
 	11, // 0: reins.runtime.v1.Lineage.parent:type_name -> reins.supervise.v1.Parent
-	7,  // 1: reins.runtime.v1.SessionConfigured.settings:type_name -> reins.runtime.v1.SessionSettings
-	10, // 2: reins.runtime.v1.RawFrames.frames:type_name -> reins.runtime.v1.RawFrame
-	3,  // [3:3] is the sub-list for method output_type
-	3,  // [3:3] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	12, // 1: reins.runtime.v1.Lineage.meter:type_name -> reins.runtime.v1.Meter
+	7,  // 2: reins.runtime.v1.SessionConfigured.settings:type_name -> reins.runtime.v1.SessionSettings
+	10, // 3: reins.runtime.v1.RawFrames.frames:type_name -> reins.runtime.v1.RawFrame
+	4,  // [4:4] is the sub-list for method output_type
+	4,  // [4:4] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_team_proto_init() }
@@ -825,6 +837,7 @@ func file_reins_runtime_v1_team_proto_init() {
 	if File_reins_runtime_v1_team_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_budget_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -109,7 +109,11 @@ type Turn struct {
 	// The replica that holds its workspace, while that replica is down.
 	WaitingForReplica string `protobuf:"bytes,6,opt,name=waiting_for_replica,json=waitingForReplica,proto3" json:"waiting_for_replica,omitempty"`
 	// Where the conversation goes on, if the agent handed it off.
-	Handoff       *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	Handoff *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	// What it has used.
+	Usage *Usage `protobuf:"bytes,55,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The limit that ended it, if one did.
+	Breach        *Breach `protobuf:"bytes,56,opt,name=breach,proto3" json:"breach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +193,20 @@ func (x *Turn) GetWaitingForReplica() string {
 func (x *Turn) GetHandoff() *Handoff {
 	if x != nil {
 		return x.Handoff
+	}
+	return nil
+}
+
+func (x *Turn) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Turn) GetBreach() *Breach {
+	if x != nil {
+		return x.Breach
 	}
 	return nil
 }
@@ -2092,7 +2110,11 @@ type TurnEnd struct {
 	// Why it failed or was cancelled.
 	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	// Where the conversation goes on, if the agent handed it off.
-	Handoff       *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	Handoff *Handoff `protobuf:"bytes,40,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	// What it had used.
+	Usage *Usage `protobuf:"bytes,55,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The limit that ended it, if one did.
+	Breach        *Breach `protobuf:"bytes,56,opt,name=breach,proto3" json:"breach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2144,6 +2166,20 @@ func (x *TurnEnd) GetError() string {
 func (x *TurnEnd) GetHandoff() *Handoff {
 	if x != nil {
 		return x.Handoff
+	}
+	return nil
+}
+
+func (x *TurnEnd) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *TurnEnd) GetBreach() *Breach {
+	if x != nil {
+		return x.Breach
 	}
 	return nil
 }
@@ -2216,7 +2252,7 @@ var File_reins_runtime_v1_turn_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\n" +
-	"\x1breins/runtime/v1/turn.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a!reins/supervise/v1/contract.proto\"\x85\x02\n" +
+	"\x1breins/runtime/v1/turn.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a!reins/supervise/v1/contract.proto\"\xe6\x02\n" +
 	"\x04Turn\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x124\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x12\n" +
@@ -2225,7 +2261,9 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\vpending_ids\x18\x05 \x03(\tR\n" +
 	"pendingIds\x12.\n" +
 	"\x13waiting_for_replica\x18\x06 \x01(\tR\x11waitingForReplica\x123\n" +
-	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\"\xdc\x01\n" +
+	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\x12-\n" +
+	"\x05usage\x187 \x01(\v2\x17.reins.runtime.v1.UsageR\x05usage\x120\n" +
+	"\x06breach\x188 \x01(\v2\x18.reins.runtime.v1.BreachR\x06breach\"\xdc\x01\n" +
 	"\aSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12*\n" +
@@ -2345,11 +2383,13 @@ const file_reins_runtime_v1_turn_proto_rawDesc = "" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x126\n" +
 	"\x06status\x18\x03 \x01(\x0e2\x1e.reins.supervise.v1.StepStatusR\x06status\x12\x1f\n" +
 	"\vresult_json\x18\x04 \x01(\tR\n" +
-	"resultJson\"\x8a\x01\n" +
+	"resultJson\"\xeb\x01\n" +
 	"\aTurnEnd\x124\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1c.reins.runtime.v1.TurnStatusR\x06status\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x123\n" +
-	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\"R\n" +
+	"\ahandoff\x18( \x01(\v2\x19.reins.runtime.v1.HandoffR\ahandoff\x12-\n" +
+	"\x05usage\x187 \x01(\v2\x17.reins.runtime.v1.UsageR\x05usage\x120\n" +
+	"\x06breach\x188 \x01(\v2\x18.reins.runtime.v1.BreachR\x06breach\"R\n" +
 	"\x06Notice\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x18\n" +
@@ -2411,62 +2451,68 @@ var file_reins_runtime_v1_turn_proto_goTypes = []any{
 	(*TurnEnd)(nil),                  // 29: reins.runtime.v1.TurnEnd
 	(*Notice)(nil),                   // 30: reins.runtime.v1.Notice
 	(*Handoff)(nil),                  // 31: reins.runtime.v1.Handoff
-	(*SessionSettings)(nil),          // 32: reins.runtime.v1.SessionSettings
-	(*v1.PendingOrigin)(nil),         // 33: reins.supervise.v1.PendingOrigin
-	(*durationpb.Duration)(nil),      // 34: google.protobuf.Duration
-	(*v1.TurnTrace)(nil),             // 35: reins.supervise.v1.TurnTrace
-	(*timestamppb.Timestamp)(nil),    // 36: google.protobuf.Timestamp
-	(*v1.Action)(nil),                // 37: reins.supervise.v1.Action
-	(*v1.PendingCreated)(nil),        // 38: reins.supervise.v1.PendingCreated
-	(*v1.PendingResolved)(nil),       // 39: reins.supervise.v1.PendingResolved
-	(*RawFrame)(nil),                 // 40: reins.runtime.v1.RawFrame
-	(*WatchReport)(nil),              // 41: reins.runtime.v1.WatchReport
-	(v1.StepStatus)(0),               // 42: reins.supervise.v1.StepStatus
+	(*Usage)(nil),                    // 32: reins.runtime.v1.Usage
+	(*Breach)(nil),                   // 33: reins.runtime.v1.Breach
+	(*SessionSettings)(nil),          // 34: reins.runtime.v1.SessionSettings
+	(*v1.PendingOrigin)(nil),         // 35: reins.supervise.v1.PendingOrigin
+	(*durationpb.Duration)(nil),      // 36: google.protobuf.Duration
+	(*v1.TurnTrace)(nil),             // 37: reins.supervise.v1.TurnTrace
+	(*timestamppb.Timestamp)(nil),    // 38: google.protobuf.Timestamp
+	(*v1.Action)(nil),                // 39: reins.supervise.v1.Action
+	(*v1.PendingCreated)(nil),        // 40: reins.supervise.v1.PendingCreated
+	(*v1.PendingResolved)(nil),       // 41: reins.supervise.v1.PendingResolved
+	(*RawFrame)(nil),                 // 42: reins.runtime.v1.RawFrame
+	(*WatchReport)(nil),              // 43: reins.runtime.v1.WatchReport
+	(v1.StepStatus)(0),               // 44: reins.supervise.v1.StepStatus
 }
 var file_reins_runtime_v1_turn_proto_depIdxs = []int32{
 	0,  // 0: reins.runtime.v1.Turn.status:type_name -> reins.runtime.v1.TurnStatus
 	31, // 1: reins.runtime.v1.Turn.handoff:type_name -> reins.runtime.v1.Handoff
-	1,  // 2: reins.runtime.v1.Session.turn:type_name -> reins.runtime.v1.Turn
-	32, // 3: reins.runtime.v1.Session.settings:type_name -> reins.runtime.v1.SessionSettings
-	33, // 4: reins.runtime.v1.SubmitTurnRequest.origin:type_name -> reins.supervise.v1.PendingOrigin
-	34, // 5: reins.runtime.v1.SubmitTurnRequest.wait:type_name -> google.protobuf.Duration
-	1,  // 6: reins.runtime.v1.SubmitTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	34, // 7: reins.runtime.v1.GetTurnRequest.wait:type_name -> google.protobuf.Duration
-	1,  // 8: reins.runtime.v1.GetTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	1,  // 9: reins.runtime.v1.ListTurnsResponse.items:type_name -> reins.runtime.v1.Turn
-	35, // 10: reins.runtime.v1.GetTurnTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
-	1,  // 11: reins.runtime.v1.SteerTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	1,  // 12: reins.runtime.v1.CancelTurnResponse.turn:type_name -> reins.runtime.v1.Turn
-	2,  // 13: reins.runtime.v1.GetSessionResponse.session:type_name -> reins.runtime.v1.Session
-	32, // 14: reins.runtime.v1.ConfigureSessionRequest.settings:type_name -> reins.runtime.v1.SessionSettings
-	2,  // 15: reins.runtime.v1.ConfigureSessionResponse.session:type_name -> reins.runtime.v1.Session
-	2,  // 16: reins.runtime.v1.ListSessionsResponse.items:type_name -> reins.runtime.v1.Session
-	2,  // 17: reins.runtime.v1.ResetSessionResponse.session:type_name -> reins.runtime.v1.Session
-	25, // 18: reins.runtime.v1.WatchAgentResponse.event:type_name -> reins.runtime.v1.AgentEvent
-	36, // 19: reins.runtime.v1.AgentEvent.at:type_name -> google.protobuf.Timestamp
-	27, // 20: reins.runtime.v1.AgentEvent.turn_submitted:type_name -> reins.runtime.v1.Words
-	26, // 21: reins.runtime.v1.AgentEvent.turn_started:type_name -> reins.runtime.v1.Mark
-	27, // 22: reins.runtime.v1.AgentEvent.turn_message:type_name -> reins.runtime.v1.Words
-	27, // 23: reins.runtime.v1.AgentEvent.turn_steered:type_name -> reins.runtime.v1.Words
-	37, // 24: reins.runtime.v1.AgentEvent.turn_call:type_name -> reins.supervise.v1.Action
-	28, // 25: reins.runtime.v1.AgentEvent.turn_result:type_name -> reins.runtime.v1.StepResult
-	29, // 26: reins.runtime.v1.AgentEvent.turn_ended:type_name -> reins.runtime.v1.TurnEnd
-	38, // 27: reins.runtime.v1.AgentEvent.request_created:type_name -> reins.supervise.v1.PendingCreated
-	39, // 28: reins.runtime.v1.AgentEvent.request_resolved:type_name -> reins.supervise.v1.PendingResolved
-	26, // 29: reins.runtime.v1.AgentEvent.session_reset:type_name -> reins.runtime.v1.Mark
-	30, // 30: reins.runtime.v1.AgentEvent.sandbox_notice:type_name -> reins.runtime.v1.Notice
-	26, // 31: reins.runtime.v1.AgentEvent.session_started:type_name -> reins.runtime.v1.Mark
-	32, // 32: reins.runtime.v1.AgentEvent.session_configured:type_name -> reins.runtime.v1.SessionSettings
-	40, // 33: reins.runtime.v1.AgentEvent.raw_frame:type_name -> reins.runtime.v1.RawFrame
-	41, // 34: reins.runtime.v1.AgentEvent.sandbox_watch:type_name -> reins.runtime.v1.WatchReport
-	42, // 35: reins.runtime.v1.StepResult.status:type_name -> reins.supervise.v1.StepStatus
-	0,  // 36: reins.runtime.v1.TurnEnd.status:type_name -> reins.runtime.v1.TurnStatus
-	31, // 37: reins.runtime.v1.TurnEnd.handoff:type_name -> reins.runtime.v1.Handoff
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	32, // 2: reins.runtime.v1.Turn.usage:type_name -> reins.runtime.v1.Usage
+	33, // 3: reins.runtime.v1.Turn.breach:type_name -> reins.runtime.v1.Breach
+	1,  // 4: reins.runtime.v1.Session.turn:type_name -> reins.runtime.v1.Turn
+	34, // 5: reins.runtime.v1.Session.settings:type_name -> reins.runtime.v1.SessionSettings
+	35, // 6: reins.runtime.v1.SubmitTurnRequest.origin:type_name -> reins.supervise.v1.PendingOrigin
+	36, // 7: reins.runtime.v1.SubmitTurnRequest.wait:type_name -> google.protobuf.Duration
+	1,  // 8: reins.runtime.v1.SubmitTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	36, // 9: reins.runtime.v1.GetTurnRequest.wait:type_name -> google.protobuf.Duration
+	1,  // 10: reins.runtime.v1.GetTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	1,  // 11: reins.runtime.v1.ListTurnsResponse.items:type_name -> reins.runtime.v1.Turn
+	37, // 12: reins.runtime.v1.GetTurnTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
+	1,  // 13: reins.runtime.v1.SteerTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	1,  // 14: reins.runtime.v1.CancelTurnResponse.turn:type_name -> reins.runtime.v1.Turn
+	2,  // 15: reins.runtime.v1.GetSessionResponse.session:type_name -> reins.runtime.v1.Session
+	34, // 16: reins.runtime.v1.ConfigureSessionRequest.settings:type_name -> reins.runtime.v1.SessionSettings
+	2,  // 17: reins.runtime.v1.ConfigureSessionResponse.session:type_name -> reins.runtime.v1.Session
+	2,  // 18: reins.runtime.v1.ListSessionsResponse.items:type_name -> reins.runtime.v1.Session
+	2,  // 19: reins.runtime.v1.ResetSessionResponse.session:type_name -> reins.runtime.v1.Session
+	25, // 20: reins.runtime.v1.WatchAgentResponse.event:type_name -> reins.runtime.v1.AgentEvent
+	38, // 21: reins.runtime.v1.AgentEvent.at:type_name -> google.protobuf.Timestamp
+	27, // 22: reins.runtime.v1.AgentEvent.turn_submitted:type_name -> reins.runtime.v1.Words
+	26, // 23: reins.runtime.v1.AgentEvent.turn_started:type_name -> reins.runtime.v1.Mark
+	27, // 24: reins.runtime.v1.AgentEvent.turn_message:type_name -> reins.runtime.v1.Words
+	27, // 25: reins.runtime.v1.AgentEvent.turn_steered:type_name -> reins.runtime.v1.Words
+	39, // 26: reins.runtime.v1.AgentEvent.turn_call:type_name -> reins.supervise.v1.Action
+	28, // 27: reins.runtime.v1.AgentEvent.turn_result:type_name -> reins.runtime.v1.StepResult
+	29, // 28: reins.runtime.v1.AgentEvent.turn_ended:type_name -> reins.runtime.v1.TurnEnd
+	40, // 29: reins.runtime.v1.AgentEvent.request_created:type_name -> reins.supervise.v1.PendingCreated
+	41, // 30: reins.runtime.v1.AgentEvent.request_resolved:type_name -> reins.supervise.v1.PendingResolved
+	26, // 31: reins.runtime.v1.AgentEvent.session_reset:type_name -> reins.runtime.v1.Mark
+	30, // 32: reins.runtime.v1.AgentEvent.sandbox_notice:type_name -> reins.runtime.v1.Notice
+	26, // 33: reins.runtime.v1.AgentEvent.session_started:type_name -> reins.runtime.v1.Mark
+	34, // 34: reins.runtime.v1.AgentEvent.session_configured:type_name -> reins.runtime.v1.SessionSettings
+	42, // 35: reins.runtime.v1.AgentEvent.raw_frame:type_name -> reins.runtime.v1.RawFrame
+	43, // 36: reins.runtime.v1.AgentEvent.sandbox_watch:type_name -> reins.runtime.v1.WatchReport
+	44, // 37: reins.runtime.v1.StepResult.status:type_name -> reins.supervise.v1.StepStatus
+	0,  // 38: reins.runtime.v1.TurnEnd.status:type_name -> reins.runtime.v1.TurnStatus
+	31, // 39: reins.runtime.v1.TurnEnd.handoff:type_name -> reins.runtime.v1.Handoff
+	32, // 40: reins.runtime.v1.TurnEnd.usage:type_name -> reins.runtime.v1.Usage
+	33, // 41: reins.runtime.v1.TurnEnd.breach:type_name -> reins.runtime.v1.Breach
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_turn_proto_init() }
@@ -2474,6 +2520,7 @@ func file_reins_runtime_v1_turn_proto_init() {
 	if File_reins_runtime_v1_turn_proto != nil {
 		return
 	}
+	file_reins_runtime_v1_budget_proto_init()
 	file_reins_runtime_v1_sandbox_proto_init()
 	file_reins_runtime_v1_team_proto_init()
 	file_reins_runtime_v1_turn_proto_msgTypes[24].OneofWrappers = []any{

@@ -88,7 +88,11 @@ func (d *driver) Run(ctx context.Context, turn harness.Turn) error {
 	if err != nil {
 		return err
 	}
-	r.ModelKey = r.Sandbox.Layout().ModelKey
+	if keys := r.Sandbox.Layout().ModelKeys; keys != nil {
+		var revoke func()
+		r.ModelKey, revoke = keys.Issue(turn)
+		defer revoke()
+	}
 	r.mask = r.secrets()
 	d.preparing.Lock()
 	command, protocol, err := d.program.Prepare(ctx, r)

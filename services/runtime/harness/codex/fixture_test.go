@@ -129,6 +129,9 @@ func (r *recorder) Save(_ context.Context, value string) error {
 	return nil
 }
 
+func (*recorder) BeforeModel(context.Context, string) error       { return nil }
+func (*recorder) AfterModel(context.Context, harness.Usage) error { return nil }
+
 func (*recorder) Steps() []harness.Step                    { return nil }
 func (*recorder) Raw(json.RawMessage)                      {}
 func (*recorder) Begin(context.Context, string) error      { return nil }

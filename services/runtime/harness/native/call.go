@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -14,7 +15,11 @@ import (
 )
 
 // callModel is the one place where a model is called. The reply's Usage is set even with an error, if tokens were spent.
-func (l *loop) callModel(ctx context.Context, _ harness.Turn, replies int, request Request) (reply Reply, err error) {
+func (l *loop) callModel(ctx context.Context, turn harness.Turn, replies int, request Request) (reply Reply, err error) {
+	if err := turn.BeforeModel(ctx, ""); err != nil {
+		return reply, err
+	}
+	defer func() { err = cmp.Or(turn.AfterModel(ctx, reply.Usage), err) }()
 	if trace.SpanFromContext(ctx).IsRecording() {
 		span := l.chatSpan(ctx, request.Model)
 		defer func() { endChatSpan(span, reply, err) }()

@@ -46,6 +46,8 @@ type run struct {
 	memo string
 	raw  rawFrames
 	seat seat
+	// unwritten counts the scripted model's calls that the next reply will record.
+	unwritten atomic.Int64
 }
 
 // runTurn runs a turn until it parks, ends or is taken away. After an error it is tried again.

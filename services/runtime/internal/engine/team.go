@@ -64,7 +64,7 @@ func (r *run) HandOff(ctx context.Context, step harness.Step, agent, message str
 	prompt := fmt.Sprintf("The agent %s has handed this conversation to you, with this message:\n%s\n\nThe conversation so far:\n%s", r.key.Agent, message, dialogue)
 	r.spans.endTool(step.ID, false)
 	return r.finishForGood(ctx, func(tx *journal.Tx) error {
-		return session.HandOff(tx, step.ID, r.execution(step), agent, r.seed(prompt))
+		return session.HandOff(tx, step.ID, r.execution(step), agent, r.seed(prompt), r.limits())
 	})
 }
 

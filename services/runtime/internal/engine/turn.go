@@ -39,9 +39,11 @@ func (r *run) Reply(ctx context.Context, text string, calls ...harness.Call) ([]
 		}
 	}
 	if text != "" || len(proposals) > 0 {
-		err := r.write(ctx, func(tx *journal.Tx) error {
-			session.Reply(tx, text, r.memo, r.inProcess(), proposals)
-			return nil
+		requests := r.unwritten.Swap(0)
+		err := r.metered(ctx, func(tx *journal.Tx) *runtimev1.Breach {
+			admitted, breach := session.Admit(tx, r.limits(), requests, proposals)
+			session.Reply(tx, text, r.memo, r.inProcess(), admitted)
+			return breach
 		})
 		if err != nil {
 			return nil, err
@@ -59,8 +61,9 @@ func (r *run) Reply(ctx context.Context, text string, calls ...harness.Call) ([]
 
 func (r *run) Conclude(ctx context.Context, text string) error {
 	r.reportNotices(ctx)
-	ended := false
+	ended, requests := false, r.unwritten.Swap(0)
 	err := r.write(ctx, func(tx *journal.Tx) error {
+		session.Admit(tx, nil, requests, nil)
 		session.Reply(tx, text, r.memo, r.inProcess(), nil)
 		err := complete(tx)
 		ended = !r.owns(tx.Session)

@@ -93,7 +93,7 @@ func applyToSession(session *runtimev1.SessionState, position int64, event *runt
 		session.Queued--
 		session.Turn = &runtimev1.TurnState{
 			Id: started.TurnId, Submitted: started.Submitted, Plan: started.Plan, Instance: started.Instance, Home: started.Home,
-			Lineage: started.Lineage, Settings: started.Settings,
+			Lineage: started.Lineage, Settings: started.Settings, Meter: started.Lineage.GetMeter(),
 		}
 	case *runtimev1.Event_TurnAssigned:
 		turn.Runner, turn.Epoch = e.TurnAssigned.Replica, position
@@ -121,6 +121,8 @@ func applyToSession(session *runtimev1.SessionState, position int64, event *runt
 		Step(turn, e.DelegateWaiting.StepId).ChildPendingIds = e.DelegateWaiting.PendingIds
 	case *runtimev1.Event_SessionConfigured:
 		session.Settings = position
+	case *runtimev1.Event_Metered:
+		turn.Meter = e.Metered.Meter
 	case *runtimev1.Event_Steered:
 		turn.Notes = append(turn.Notes, position)
 	case *runtimev1.Event_NotesDelivered:

@@ -23,6 +23,9 @@ func resolve(tx *journal.Tx, id string, pending *journal.Pending, resolution *su
 		resolved.Grant = step.Fingerprint
 	}
 	tx.Emit(resolved)
+	if resolution.Decision == supervisev1.DecisionKind_DECISION_KIND_REJECT {
+		countRejection(tx, step.Fingerprint)
+	}
 	return resolved
 }
 

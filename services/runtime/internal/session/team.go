@@ -29,6 +29,7 @@ func Delegate(tx *journal.Tx, stepID string, run Execution, subagent string, tas
 	task.Lineage = &runtimev1.Lineage{
 		Parent:    &supervisev1.Parent{Session: tx.Key.Session, TurnId: parent.Id, CallId: stepID, Subagent: subagent},
 		Subagents: append(slices.Clone(parent.Lineage.GetSubagents()), subagent),
+		Meter:     parent.Meter,
 	}
 	tx.Then(child, func(tx *journal.Tx) error {
 		tx.Emit(task)
@@ -79,6 +80,7 @@ func waitingOn(turn *runtimev1.TurnState) []string {
 
 // answerParent makes the end of a sub-agent's turn the result of the step that waits for it.
 func answerParent(tx *journal.Tx, ended *runtimev1.TurnEnded) {
+	meter := tx.Session.Turn.Meter
 	onParent(tx, func(tx *journal.Tx, step *runtimev1.StepState) {
 		failed := ended.Status != runtimev1.TurnStatus_TURN_STATUS_COMPLETED
 		result := exactjson.Error("the sub-agent did not finish: " + ended.Error)
@@ -96,6 +98,7 @@ func answerParent(tx *journal.Tx, ended *runtimev1.TurnEnded) {
 			}
 		}
 		tx.Emit(finishing(tx, step, Outcome(failed), text))
+		takeBack(tx, meter, ended.Breach)
 	})
 }
 
@@ -121,8 +124,8 @@ const maxHandoffs = 10
 var ErrTooManyHandoffs = errors.New("this conversation has been handed off too often; answer it here")
 
 // HandOff completes a turn, and submits one to another agent's session of the same id.
-func HandOff(tx *journal.Tx, stepID string, run Execution, agent string, next *runtimev1.TurnSubmitted) error {
-	next.Lineage = &runtimev1.Lineage{Handoffs: tx.Session.Turn.Lineage.GetHandoffs() + 1}
+func HandOff(tx *journal.Tx, stepID string, run Execution, agent string, next *runtimev1.TurnSubmitted, budget *runtimev1.Usage) error {
+	next.Lineage = &runtimev1.Lineage{Handoffs: tx.Session.Turn.Lineage.GetHandoffs() + 1, Meter: handedOn(tx.Session.Turn.Meter, budget)}
 	if next.Lineage.Handoffs > maxHandoffs {
 		return ErrTooManyHandoffs
 	}

@@ -93,6 +93,8 @@ type Ending struct {
 	By     string
 	// Handoff is where a completed turn's conversation goes on.
 	Handoff *runtimev1.Handoff
+	// Breach is the limit that ends it.
+	Breach *runtimev1.Breach
 }
 
 // Completed is the ending of a turn whose agent has finished.
@@ -184,6 +186,7 @@ func closeTurn(tx *journal.Tx, ending Ending) {
 	}
 	ended := ending.of(turn.Id)
 	ended.LastWords, ended.Handoff = turn.LastWords, ending.Handoff
+	ended.Usage, ended.Breach = turn.Meter.GetUsed(), ending.Breach
 	answerParent(tx, ended)
 	tx.Emit(ended)
 }

@@ -78,7 +78,7 @@ func Open(spec sandbox.Spec) (sandbox.Sandbox, error) {
 		if b.proxy, err = proxy.Start(b.allowed, spec.Model, b.noteBlocked); err != nil {
 			return nil, err
 		}
-		b.layout.ModelURL, b.layout.ModelKey = b.proxy.Model()
+		b.layout.ModelURL, b.layout.ModelKeys = b.proxy.Model()
 	}
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil

@@ -75,8 +75,8 @@ func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
 func (p *Proxy) URL() string { return fmt.Sprintf("http://%s:%s@%s", user, p.password, p.address) }
 
 // Model returns what stands in for the provider's base URL and key.
-func (p *Proxy) Model() (url, key string) {
-	return "http://" + p.address.String() + modelPrefix, p.model.standIn
+func (p *Proxy) Model() (url string, keys sandbox.ModelKeys) {
+	return "http://" + p.address.String() + modelPrefix, &p.model.keys
 }
 
 // Reachable lists the proxy and the loopback addresses that the plan names, which clients dial without a proxy.

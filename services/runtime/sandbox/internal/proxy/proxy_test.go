@@ -105,7 +105,9 @@ func startModel(t *testing.T, provider, basePath string, handler http.HandlerFun
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	p, _ := start(t, nil, &sandbox.Model{Provider: provider, BaseURL: server.URL + basePath, Key: realKey})
-	base, key := p.Model()
+	base, keys := p.Model()
+	key, revoke := keys.Issue(&ledger{})
+	t.Cleanup(revoke)
 	return func(method, path string, header ...string) *http.Response {
 		request, err := http.NewRequest(method, base+path, strings.NewReader("{}"))
 		require.NoError(t, err)
@@ -151,6 +153,7 @@ func TestReplyStreamsWithoutTheKey(t *testing.T) {
 		w.Header().Set("Echo", r.Header.Get("Authorization"))
 		w.Header().Set("Content-Encoding", "gzip")
 		w.Header().Set("Trailer", "Last")
+		w.Header().Set("Content-Type", "text/event-stream")
 		packed := gzip.NewWriter(w)
 		fmt.Fprint(packed, "data: first\n"+realKey[:5])
 		packed.Flush()
