@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
@@ -95,7 +96,9 @@ func (Provider) Exists(ctx context.Context, spec sandbox.Spec) (bool, error) {
 func (Provider) Create(ctx context.Context, spec sandbox.Spec) error {
 	c := newClient(spec)
 	// A request that was abandoned could make the sprite after the Delete that is meant to undo it.
-	_, err := c.call(context.WithoutCancel(ctx), http.MethodPost, c.sprites, map[string]string{"name": c.name}, maxReply)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	_, err := c.call(ctx, http.MethodPost, c.sprites, map[string]string{"name": c.name}, maxReply)
 	return err
 }
 
