@@ -39,6 +39,9 @@ var rules = map[string]rule{
 	supervisev1.SuperviseService_GetTrace_FullMethodName:    anyOf(Read),
 	supervisev1.SuperviseService_WatchInbox_FullMethodName:  anyOf(Read),
 
+	// Its handler checks Slack's signature.
+	supervisev1.SuperviseService_ReceiveSlack_FullMethodName: {open: true},
+
 	auditv1.AuditService_ListEntries_FullMethodName:  anyOf(Audit),
 	auditv1.AuditService_WatchEntries_FullMethodName: anyOf(Audit),
 

@@ -20,6 +20,7 @@ import (
 	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/plan"
+	"github.com/reins-dev/reins/services/supervise"
 )
 
 // The roles that a process can play.
@@ -157,35 +158,37 @@ func fitsHeader(secret string) bool {
 	return !strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
-// readTenants reads the file that --config names.
-func readTenants(file string) (map[string]plan.Grants, error) {
+// fileSettings is the file that --config names. The runtime uses Tenants, and supervise Inboxes.
+type fileSettings struct {
+	Tenants map[string]plan.Grants        `yaml:"tenants"`
+	Inboxes map[string]supervise.Settings `yaml:"inboxes"`
+}
+
+func readSettings(file string) (settings fileSettings, _ error) {
 	if file == "" {
-		return nil, nil
+		return settings, nil
 	}
 	text, err := os.ReadFile(file)
 	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
-	}
-	var settings struct {
-		Tenants map[string]plan.Grants `yaml:"tenants"`
+		return settings, fmt.Errorf("--config: %w", err)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&settings); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("--config %s: %w", file, err)
+		return settings, fmt.Errorf("--config %s: %w", file, err)
 	}
 	if err := decoder.Decode(new(any)); !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("--config %s: it must hold one YAML document", file)
+		return settings, fmt.Errorf("--config %s: it must hold one YAML document", file)
 	}
 	for tenant, grants := range settings.Tenants {
 		if tenant == auth.DefaultTenant {
-			return nil, fmt.Errorf("--config %s: tenants.%s: this tenant is the operator's, and cannot be limited", file, tenant)
+			return settings, fmt.Errorf("--config %s: tenants.%s: this tenant is the operator's, and cannot be limited", file, tenant)
 		}
 		for _, folder := range grants.Folders {
 			if !filepath.IsAbs(folder) {
-				return nil, fmt.Errorf("--config %s: tenants.%s.folders: %q is not an absolute path", file, tenant, folder)
+				return settings, fmt.Errorf("--config %s: tenants.%s.folders: %q is not an absolute path", file, tenant, folder)
 			}
 		}
 	}
-	return settings.Tenants, nil
+	return settings, nil
 }

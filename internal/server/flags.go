@@ -16,7 +16,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Data, "data", "", "the runtime's data `DIR` (default ~/.local/share/reins)")
 	flags.StringVar(&c.HTTP, "http", DefaultHTTP, "`ADDR` for REST and the probes")
 	flags.StringVar(&c.GRPC, "grpc", DefaultGRPC, "`ADDR` for gRPC")
-	flags.StringVar(&c.File, "config", "", "YAML `FILE` that says what each tenant's plans may use")
+	flags.StringVar(&c.File, "config", "", "YAML `FILE` with each tenant's grants, policies and notifications")
 	flags.IntVar(&c.MaxHarnesses, "max-harnesses", runtime.DefaultMaxHarnesses, "most harness processes, such as Codex, to run at once, as a `NUMBER`")
 	flags.DurationVar(&c.SleepAfter, "sleep-after", runtime.DefaultSleepAfter, "`TIME` that a parked turn keeps its harness process")
 	flags.StringVar(&c.Postgres, "postgres", "", "`URL` of PostgreSQL, to use in place of SQLite")

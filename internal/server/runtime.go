@@ -16,9 +16,6 @@ import (
 func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ service, _ auth.Lookup, err error) {
 	c := &s.config
 	config.Dir = datadir.Dir(c.Data)
-	if config.Tenants, err = readTenants(c.File); err != nil {
-		return nil, nil, err
-	}
 	if config.Hidden, err = c.hidden(); err != nil {
 		return nil, nil, err
 	}

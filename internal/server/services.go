@@ -32,6 +32,10 @@ type openService struct {
 // openServices opens the services that this process plays, the runtime first, and returns the guard of their calls.
 func (s *Server) openServices(ctx context.Context, toRuntime grpc.ClientConnInterface, gate *gate) (services []openService, _ *auth.Guard, _ error) {
 	c := &s.config
+	settings, err := readSettings(c.File)
+	if err != nil {
+		return nil, nil, err
+	}
 	events, err := s.openBus()
 	if err != nil {
 		return nil, nil, err
@@ -49,9 +53,9 @@ func (s *Server) openServices(ctx context.Context, toRuntime grpc.ClientConnInte
 		var opened service
 		switch role {
 		case Runtime:
-			opened, lookup, err = s.openRuntime(ctx, runtime.Config{Store: store, Bus: events, OnRevoke: func() { gate.Forget() }, Log: log})
+			opened, lookup, err = s.openRuntime(ctx, runtime.Config{Store: store, Bus: events, Tenants: settings.Tenants, OnRevoke: func() { gate.Forget() }, Log: log})
 		case Supervise:
-			opened, err = supervise.Open(ctx, supervise.Config{Store: store, Bus: events, Runtime: journal, Log: log})
+			opened, err = supervise.Open(ctx, supervise.Config{Store: store, Bus: events, Runtime: journal, Inboxes: settings.Inboxes, Log: log})
 		case Audit:
 			opened, err = audit.Open(ctx, audit.Config{Store: store, Bus: events, Runtime: journal, Log: log})
 		}

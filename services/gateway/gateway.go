@@ -83,6 +83,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	switch authorization := r.Header.Get("Authorization"); {
+	case strings.HasPrefix(r.URL.Path, slackPath):
+		g.serveSlack(w, r)
 	case r.URL.Path != "/v1" && !strings.HasPrefix(r.URL.Path, "/v1/"):
 		g.serveOpen(w, r)
 	case authorization == "" || !printable(authorization):

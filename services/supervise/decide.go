@@ -27,7 +27,7 @@ func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest
 	if err != nil {
 		return nil, err
 	}
-	if err := s.mayAnswer(ctx, caller, parked); err != nil {
+	if err := s.mayAnswer(ctx, caller, parked, decision.GetApprove()); err != nil {
 		return nil, err
 	}
 	action := proto.CloneOf(parked.GetPending())
@@ -78,7 +78,7 @@ func wellFormed(decision *supervisev1.Decision) (*supervisev1.Decision, error) {
 // fits checks an approval against the request that it answers.
 func fits(approval *supervisev1.Approve, parked *runtimev1.Parked) error {
 	action, input := parked.GetPending(), approval.GetInputJson()
-	question := action.GetAction() == nil || action.GetAction().GetTool() == "ask_user"
+	question := isQuestion(action)
 	switch {
 	case question && approval.GetForSession():
 		return fault.Field("forSession", "cannot go with a question")

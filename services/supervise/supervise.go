@@ -3,10 +3,13 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"log/slog"
+	"sync"
 
 	"go.opentelemetry.io/otel/metric"
 	"google.golang.org/grpc"
@@ -18,6 +21,8 @@ import (
 	"github.com/reins-dev/reins/internal/projector"
 	"github.com/reins-dev/reins/internal/projector/tenantlog"
 	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/services/supervise/internal/outbox"
+	"github.com/reins-dev/reins/services/supervise/internal/slackapp"
 )
 
 //go:embed migrations
@@ -33,6 +38,8 @@ type Config struct {
 	Store   sqldb.Location
 	Bus     bus.Bus
 	Runtime runtimev1.JournalServiceClient
+	// Inboxes holds each tenant's policies and notifications.
+	Inboxes map[string]Settings
 	Log     *slog.Logger
 }
 
@@ -45,6 +52,10 @@ type Service struct {
 	feed         *tenantlog.Log[change]
 	recent       recentParks
 	decisionTime metric.Float64Histogram
+	log          *slog.Logger
+	policies     map[policyKey]policy
+	outbox       outbox.Outbox
+	slack        map[string]*slackapp.App
 }
 
 // Open prepares the service's database. It calls no other service.
@@ -57,12 +68,21 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{db: db, runtime: config.Runtime, recent: newRecentParks(), decisionTime: decisionTime}
+	s := &Service{db: db, runtime: config.Runtime, recent: newRecentParks(), decisionTime: decisionTime, log: cmp.Or(config.Log, slog.Default())}
 	s.projector = projector.New(projector.Config{
 		Service: auth.SuperviseService, DB: db, Bus: config.Bus, Runtime: config.Runtime, Log: config.Log,
 		Wants: changesInbox, Apply: project, Overhear: s.recent.note,
 	})
 	s.feed = tenantlog.New(s.projector, tenantlog.Format[change]{Cut: cutChange, Decode: decodeChange})
+	s.policies, s.slack, s.outbox = map[policyKey]policy{}, map[string]*slackapp.App{}, outbox.Outbox{DB: db, Follow: s.follow, Log: s.log}
+	for tenant, settings := range config.Inboxes {
+		if err := s.configure(tenant, settings); err != nil {
+			return nil, errors.Join(fmt.Errorf("inboxes.%s.%w", tenant, err), db.Close())
+		}
+	}
+	if err := s.outbox.Open(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	return s, nil
 }
 
@@ -77,6 +97,11 @@ func (s *Service) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var notifying sync.WaitGroup
+	defer notifying.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	notifying.Go(func() { s.outbox.Run(ctx) })
 	return errors.Join(s.projector.Run(ctx), gauges.Unregister())
 }
 

@@ -21,6 +21,7 @@ spec:
             - --http=:7420
             - --grpc=:7421
             - --runtime-addr=runtime:7421
+            - --config=/etc/reins/config/reins.yaml
           env:
             - name: REINS_POSTGRES
               valueFrom: {secretKeyRef: {name: reins, key: REINS_POSTGRES}}
@@ -31,6 +32,11 @@ spec:
           resources:
             requests: {cpu: 250m, memory: 128Mi}
             limits: {memory: 1Gi}
+          volumeMounts:
+            - {name: config, mountPath: /etc/reins/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: reins-config}
 ---
 # Headless, so that callers see every replica and balance their own calls.
 apiVersion: v1

@@ -46,6 +46,11 @@ func (l *Log[T]) Follow(stream grpc.ServerStream, tenant, cursor string, send fu
 	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cursor)); err != nil {
 		return err
 	}
+	return l.After(ctx, tenant, at, send)
+}
+
+// After is Follow from a seq, until ctx ends or send fails.
+func (l *Log[T]) After(ctx context.Context, tenant string, at int64, send func(T) error) error {
 	shared := l.join(tenant, at)
 	defer l.leave(tenant)
 	return l.source.Watch(ctx, func(version int64) error {

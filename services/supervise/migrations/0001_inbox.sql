@@ -1,4 +1,4 @@
--- Everything here is derived from the journal.
+-- All but routes and slack_messages is derived from the journal.
 
 CREATE TABLE progress (journal TEXT NOT NULL, position INTEGER NOT NULL, stamp INTEGER NOT NULL);
 INSERT INTO progress VALUES ('', 0, 0);
@@ -39,3 +39,9 @@ CREATE INDEX actions_by_session ON actions (tenant, session, status, seq);
 CREATE INDEX actions_by_source ON actions (tenant, source, status, seq) WHERE source <> '';
 
 CREATE TABLE backlogs (tenant TEXT PRIMARY KEY, pending INTEGER NOT NULL) WITHOUT ROWID;
+
+-- How far each route of notifications has got in the feed. It is not sent what came before since, in Unix microseconds.
+CREATE TABLE routes (tenant TEXT NOT NULL, name TEXT NOT NULL, since INTEGER NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (tenant, name));
+
+-- The message that shows each pending action.
+CREATE TABLE slack_messages (tenant TEXT NOT NULL, pending TEXT NOT NULL, channel TEXT NOT NULL, ts TEXT NOT NULL, PRIMARY KEY (tenant, pending));

@@ -581,6 +581,116 @@ func (x *WatchInboxResponse) GetEvent() *InboxEvent {
 	return nil
 }
 
+// An interaction, as Slack sent it.
+type ReceiveSlackRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The tenant whose app it is for.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Required. Its X-Slack-Request-Timestamp header.
+	Timestamp string `protobuf:"bytes,2,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	// Required. Its X-Slack-Signature header.
+	Signature string `protobuf:"bytes,3,opt,name=signature,proto3" json:"signature,omitempty"`
+	// Required. Its body.
+	Body          []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceiveSlackRequest) Reset() {
+	*x = ReceiveSlackRequest{}
+	mi := &file_reins_supervise_v1_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceiveSlackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceiveSlackRequest) ProtoMessage() {}
+
+func (x *ReceiveSlackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceiveSlackRequest.ProtoReflect.Descriptor instead.
+func (*ReceiveSlackRequest) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReceiveSlackRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *ReceiveSlackRequest) GetTimestamp() string {
+	if x != nil {
+		return x.Timestamp
+	}
+	return ""
+}
+
+func (x *ReceiveSlackRequest) GetSignature() string {
+	if x != nil {
+		return x.Signature
+	}
+	return ""
+}
+
+func (x *ReceiveSlackRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+// An interaction that was dealt with.
+type ReceiveSlackResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceiveSlackResponse) Reset() {
+	*x = ReceiveSlackResponse{}
+	mi := &file_reins_supervise_v1_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceiveSlackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceiveSlackResponse) ProtoMessage() {}
+
+func (x *ReceiveSlackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_supervise_v1_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceiveSlackResponse.ProtoReflect.Descriptor instead.
+func (*ReceiveSlackResponse) Descriptor() ([]byte, []int) {
+	return file_reins_supervise_v1_service_proto_rawDescGZIP(), []int{11}
+}
+
 var File_reins_supervise_v1_service_proto protoreflect.FileDescriptor
 
 const file_reins_supervise_v1_service_proto_rawDesc = "" +
@@ -617,7 +727,13 @@ const file_reins_supervise_v1_service_proto_rawDesc = "" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\"J\n" +
 	"\x12WatchInboxResponse\x124\n" +
-	"\x05event\x18\x01 \x01(\v2\x1e.reins.supervise.v1.InboxEventR\x05event2\xd6\x03\n" +
+	"\x05event\x18\x01 \x01(\v2\x1e.reins.supervise.v1.InboxEventR\x05event\"}\n" +
+	"\x13ReceiveSlackRequest\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1c\n" +
+	"\ttimestamp\x18\x02 \x01(\tR\ttimestamp\x12\x1c\n" +
+	"\tsignature\x18\x03 \x01(\tR\tsignature\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\"\x16\n" +
+	"\x14ReceiveSlackResponse2\xb9\x04\n" +
 	"\x10SuperviseService\x12^\n" +
 	"\vListPending\x12&.reins.supervise.v1.ListPendingRequest\x1a'.reins.supervise.v1.ListPendingResponse\x12[\n" +
 	"\n" +
@@ -625,7 +741,8 @@ const file_reins_supervise_v1_service_proto_rawDesc = "" +
 	"\x06Decide\x12!.reins.supervise.v1.DecideRequest\x1a\".reins.supervise.v1.DecideResponse\x12U\n" +
 	"\bGetTrace\x12#.reins.supervise.v1.GetTraceRequest\x1a$.reins.supervise.v1.GetTraceResponse\x12]\n" +
 	"\n" +
-	"WatchInbox\x12%.reins.supervise.v1.WatchInboxRequest\x1a&.reins.supervise.v1.WatchInboxResponse0\x01B?Z=github.com/reins-dev/reins/gen/reins/supervise/v1;supervisev1b\x06proto3"
+	"WatchInbox\x12%.reins.supervise.v1.WatchInboxRequest\x1a&.reins.supervise.v1.WatchInboxResponse0\x01\x12a\n" +
+	"\fReceiveSlack\x12'.reins.supervise.v1.ReceiveSlackRequest\x1a(.reins.supervise.v1.ReceiveSlackResponseB?Z=github.com/reins-dev/reins/gen/reins/supervise/v1;supervisev1b\x06proto3"
 
 var (
 	file_reins_supervise_v1_service_proto_rawDescOnce sync.Once
@@ -639,44 +756,48 @@ func file_reins_supervise_v1_service_proto_rawDescGZIP() []byte {
 	return file_reins_supervise_v1_service_proto_rawDescData
 }
 
-var file_reins_supervise_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_reins_supervise_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_reins_supervise_v1_service_proto_goTypes = []any{
-	(*ListPendingRequest)(nil),  // 0: reins.supervise.v1.ListPendingRequest
-	(*ListPendingResponse)(nil), // 1: reins.supervise.v1.ListPendingResponse
-	(*GetPendingRequest)(nil),   // 2: reins.supervise.v1.GetPendingRequest
-	(*GetPendingResponse)(nil),  // 3: reins.supervise.v1.GetPendingResponse
-	(*DecideRequest)(nil),       // 4: reins.supervise.v1.DecideRequest
-	(*DecideResponse)(nil),      // 5: reins.supervise.v1.DecideResponse
-	(*GetTraceRequest)(nil),     // 6: reins.supervise.v1.GetTraceRequest
-	(*GetTraceResponse)(nil),    // 7: reins.supervise.v1.GetTraceResponse
-	(*WatchInboxRequest)(nil),   // 8: reins.supervise.v1.WatchInboxRequest
-	(*WatchInboxResponse)(nil),  // 9: reins.supervise.v1.WatchInboxResponse
-	(*PendingAction)(nil),       // 10: reins.supervise.v1.PendingAction
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
-	(*Decision)(nil),            // 12: reins.supervise.v1.Decision
-	(*TurnTrace)(nil),           // 13: reins.supervise.v1.TurnTrace
-	(*InboxEvent)(nil),          // 14: reins.supervise.v1.InboxEvent
+	(*ListPendingRequest)(nil),   // 0: reins.supervise.v1.ListPendingRequest
+	(*ListPendingResponse)(nil),  // 1: reins.supervise.v1.ListPendingResponse
+	(*GetPendingRequest)(nil),    // 2: reins.supervise.v1.GetPendingRequest
+	(*GetPendingResponse)(nil),   // 3: reins.supervise.v1.GetPendingResponse
+	(*DecideRequest)(nil),        // 4: reins.supervise.v1.DecideRequest
+	(*DecideResponse)(nil),       // 5: reins.supervise.v1.DecideResponse
+	(*GetTraceRequest)(nil),      // 6: reins.supervise.v1.GetTraceRequest
+	(*GetTraceResponse)(nil),     // 7: reins.supervise.v1.GetTraceResponse
+	(*WatchInboxRequest)(nil),    // 8: reins.supervise.v1.WatchInboxRequest
+	(*WatchInboxResponse)(nil),   // 9: reins.supervise.v1.WatchInboxResponse
+	(*ReceiveSlackRequest)(nil),  // 10: reins.supervise.v1.ReceiveSlackRequest
+	(*ReceiveSlackResponse)(nil), // 11: reins.supervise.v1.ReceiveSlackResponse
+	(*PendingAction)(nil),        // 12: reins.supervise.v1.PendingAction
+	(*durationpb.Duration)(nil),  // 13: google.protobuf.Duration
+	(*Decision)(nil),             // 14: reins.supervise.v1.Decision
+	(*TurnTrace)(nil),            // 15: reins.supervise.v1.TurnTrace
+	(*InboxEvent)(nil),           // 16: reins.supervise.v1.InboxEvent
 }
 var file_reins_supervise_v1_service_proto_depIdxs = []int32{
-	10, // 0: reins.supervise.v1.ListPendingResponse.items:type_name -> reins.supervise.v1.PendingAction
-	11, // 1: reins.supervise.v1.GetPendingRequest.wait:type_name -> google.protobuf.Duration
-	10, // 2: reins.supervise.v1.GetPendingResponse.pending:type_name -> reins.supervise.v1.PendingAction
-	12, // 3: reins.supervise.v1.DecideRequest.decision:type_name -> reins.supervise.v1.Decision
-	10, // 4: reins.supervise.v1.DecideResponse.pending:type_name -> reins.supervise.v1.PendingAction
-	13, // 5: reins.supervise.v1.GetTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
-	14, // 6: reins.supervise.v1.WatchInboxResponse.event:type_name -> reins.supervise.v1.InboxEvent
+	12, // 0: reins.supervise.v1.ListPendingResponse.items:type_name -> reins.supervise.v1.PendingAction
+	13, // 1: reins.supervise.v1.GetPendingRequest.wait:type_name -> google.protobuf.Duration
+	12, // 2: reins.supervise.v1.GetPendingResponse.pending:type_name -> reins.supervise.v1.PendingAction
+	14, // 3: reins.supervise.v1.DecideRequest.decision:type_name -> reins.supervise.v1.Decision
+	12, // 4: reins.supervise.v1.DecideResponse.pending:type_name -> reins.supervise.v1.PendingAction
+	15, // 5: reins.supervise.v1.GetTraceResponse.trace:type_name -> reins.supervise.v1.TurnTrace
+	16, // 6: reins.supervise.v1.WatchInboxResponse.event:type_name -> reins.supervise.v1.InboxEvent
 	0,  // 7: reins.supervise.v1.SuperviseService.ListPending:input_type -> reins.supervise.v1.ListPendingRequest
 	2,  // 8: reins.supervise.v1.SuperviseService.GetPending:input_type -> reins.supervise.v1.GetPendingRequest
 	4,  // 9: reins.supervise.v1.SuperviseService.Decide:input_type -> reins.supervise.v1.DecideRequest
 	6,  // 10: reins.supervise.v1.SuperviseService.GetTrace:input_type -> reins.supervise.v1.GetTraceRequest
 	8,  // 11: reins.supervise.v1.SuperviseService.WatchInbox:input_type -> reins.supervise.v1.WatchInboxRequest
-	1,  // 12: reins.supervise.v1.SuperviseService.ListPending:output_type -> reins.supervise.v1.ListPendingResponse
-	3,  // 13: reins.supervise.v1.SuperviseService.GetPending:output_type -> reins.supervise.v1.GetPendingResponse
-	5,  // 14: reins.supervise.v1.SuperviseService.Decide:output_type -> reins.supervise.v1.DecideResponse
-	7,  // 15: reins.supervise.v1.SuperviseService.GetTrace:output_type -> reins.supervise.v1.GetTraceResponse
-	9,  // 16: reins.supervise.v1.SuperviseService.WatchInbox:output_type -> reins.supervise.v1.WatchInboxResponse
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
+	10, // 12: reins.supervise.v1.SuperviseService.ReceiveSlack:input_type -> reins.supervise.v1.ReceiveSlackRequest
+	1,  // 13: reins.supervise.v1.SuperviseService.ListPending:output_type -> reins.supervise.v1.ListPendingResponse
+	3,  // 14: reins.supervise.v1.SuperviseService.GetPending:output_type -> reins.supervise.v1.GetPendingResponse
+	5,  // 15: reins.supervise.v1.SuperviseService.Decide:output_type -> reins.supervise.v1.DecideResponse
+	7,  // 16: reins.supervise.v1.SuperviseService.GetTrace:output_type -> reins.supervise.v1.GetTraceResponse
+	9,  // 17: reins.supervise.v1.SuperviseService.WatchInbox:output_type -> reins.supervise.v1.WatchInboxResponse
+	11, // 18: reins.supervise.v1.SuperviseService.ReceiveSlack:output_type -> reins.supervise.v1.ReceiveSlackResponse
+	13, // [13:19] is the sub-list for method output_type
+	7,  // [7:13] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -694,7 +815,7 @@ func file_reins_supervise_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_supervise_v1_service_proto_rawDesc), len(file_reins_supervise_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	SuperviseService_ListPending_FullMethodName = "/reins.supervise.v1.SuperviseService/ListPending"
-	SuperviseService_GetPending_FullMethodName  = "/reins.supervise.v1.SuperviseService/GetPending"
-	SuperviseService_Decide_FullMethodName      = "/reins.supervise.v1.SuperviseService/Decide"
-	SuperviseService_GetTrace_FullMethodName    = "/reins.supervise.v1.SuperviseService/GetTrace"
-	SuperviseService_WatchInbox_FullMethodName  = "/reins.supervise.v1.SuperviseService/WatchInbox"
+	SuperviseService_ListPending_FullMethodName  = "/reins.supervise.v1.SuperviseService/ListPending"
+	SuperviseService_GetPending_FullMethodName   = "/reins.supervise.v1.SuperviseService/GetPending"
+	SuperviseService_Decide_FullMethodName       = "/reins.supervise.v1.SuperviseService/Decide"
+	SuperviseService_GetTrace_FullMethodName     = "/reins.supervise.v1.SuperviseService/GetTrace"
+	SuperviseService_WatchInbox_FullMethodName   = "/reins.supervise.v1.SuperviseService/WatchInbox"
+	SuperviseService_ReceiveSlack_FullMethodName = "/reins.supervise.v1.SuperviseService/ReceiveSlack"
 )
 
 // SuperviseServiceClient is the client API for SuperviseService service.
@@ -44,6 +45,8 @@ type SuperviseServiceClient interface {
 	// Streams changes in order, with no gap and no duplicate. Headers are sent once the starting point is
 	// fixed, and hold it as "reins-cursor". Needs the read scope.
 	WatchInbox(ctx context.Context, in *WatchInboxRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchInboxResponse], error)
+	// Takes a click in Slack, which the gateway receives at /hooks/slack/{tenant}. Needs Slack's signature and no token.
+	ReceiveSlack(ctx context.Context, in *ReceiveSlackRequest, opts ...grpc.CallOption) (*ReceiveSlackResponse, error)
 }
 
 type superviseServiceClient struct {
@@ -113,6 +116,16 @@ func (c *superviseServiceClient) WatchInbox(ctx context.Context, in *WatchInboxR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SuperviseService_WatchInboxClient = grpc.ServerStreamingClient[WatchInboxResponse]
 
+func (c *superviseServiceClient) ReceiveSlack(ctx context.Context, in *ReceiveSlackRequest, opts ...grpc.CallOption) (*ReceiveSlackResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReceiveSlackResponse)
+	err := c.cc.Invoke(ctx, SuperviseService_ReceiveSlack_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SuperviseServiceServer is the server API for SuperviseService service.
 // All implementations must embed UnimplementedSuperviseServiceServer
 // for forward compatibility.
@@ -131,6 +144,8 @@ type SuperviseServiceServer interface {
 	// Streams changes in order, with no gap and no duplicate. Headers are sent once the starting point is
 	// fixed, and hold it as "reins-cursor". Needs the read scope.
 	WatchInbox(*WatchInboxRequest, grpc.ServerStreamingServer[WatchInboxResponse]) error
+	// Takes a click in Slack, which the gateway receives at /hooks/slack/{tenant}. Needs Slack's signature and no token.
+	ReceiveSlack(context.Context, *ReceiveSlackRequest) (*ReceiveSlackResponse, error)
 	mustEmbedUnimplementedSuperviseServiceServer()
 }
 
@@ -155,6 +170,9 @@ func (UnimplementedSuperviseServiceServer) GetTrace(context.Context, *GetTraceRe
 }
 func (UnimplementedSuperviseServiceServer) WatchInbox(*WatchInboxRequest, grpc.ServerStreamingServer[WatchInboxResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchInbox not implemented")
+}
+func (UnimplementedSuperviseServiceServer) ReceiveSlack(context.Context, *ReceiveSlackRequest) (*ReceiveSlackResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReceiveSlack not implemented")
 }
 func (UnimplementedSuperviseServiceServer) mustEmbedUnimplementedSuperviseServiceServer() {}
 func (UnimplementedSuperviseServiceServer) testEmbeddedByValue()                          {}
@@ -260,6 +278,24 @@ func _SuperviseService_WatchInbox_Handler(srv interface{}, stream grpc.ServerStr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SuperviseService_WatchInboxServer = grpc.ServerStreamingServer[WatchInboxResponse]
 
+func _SuperviseService_ReceiveSlack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReceiveSlackRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SuperviseServiceServer).ReceiveSlack(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SuperviseService_ReceiveSlack_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SuperviseServiceServer).ReceiveSlack(ctx, req.(*ReceiveSlackRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SuperviseService_ServiceDesc is the grpc.ServiceDesc for SuperviseService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -282,6 +318,10 @@ var SuperviseService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetTrace",
 			Handler:    _SuperviseService_GetTrace_Handler,
+		},
+		{
+			MethodName: "ReceiveSlack",
+			Handler:    _SuperviseService_ReceiveSlack_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -10,7 +10,6 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
-	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
@@ -33,8 +32,6 @@ func Decide(tx *journal.Tx, request *runtimev1.ResolveRequest, reply *runtimev1.
 		switch {
 		case reached(tx, action.ExpiresAt):
 			return ErrOverdue
-		case approval != nil && slices.Contains(action.Excluded, by):
-			return fault.New(fault.Forbidden, "%q made this request, and so may not approve it", by)
 		case approval != nil && action.GetQuorum() > 1:
 			return vote(tx, pending, approval.InputJson, by, reply)
 		}
