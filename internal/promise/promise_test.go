@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/reins-dev/reins/client"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
@@ -101,6 +102,18 @@ func TestASoundHistoryPasses(t *testing.T) {
 	require.NoError(t, promise.Check(soundHistory()))
 }
 
+func TestAVoteIsNoWinUntilTheQuorum(t *testing.T) {
+	history := soundHistory()
+	ours := history.Tenants[0]
+	ours.Inbox[0].Quorum = proto.Uint32(2)
+	vote := promise.Call{Op: promise.Decide, PendingID: ours.Inbox[0].Id, By: "cy", Decision: ours.Calls[retry].Decision, End: 1}
+	ours.Calls = append(ours.Calls, vote)
+	require.NoError(t, promise.OneWinner(history))
+	vote.Start, vote.End = time.Hour, 2*time.Hour
+	ours.Calls = append(ours.Calls, vote)
+	require.ErrorContains(t, promise.OneWinner(history), "One winner is broken", "a vote was taken after the end")
+}
+
 func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 	type tenant = *promise.Tenant
 	for name, faults := range map[string]map[string]func(tenant){
@@ -108,6 +121,12 @@ func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 			"a run before its approval": func(t tenant) { relog(t, requested, begun, decided, finished) },
 			"a run after a rejection": func(t tenant) {
 				t.Audit[decided].GetRequestDecided().Decision = supervisev1.DecisionKind_DECISION_KIND_REJECT
+			},
+			"too few votes":               func(t tenant) { t.Inbox[0].Quorum = proto.Uint32(2) },
+			"the requester's approval":    func(t tenant) { t.Inbox[0].Excluded = []string{"ann"} },
+			"an approval at the deadline": func(t tenant) { t.Inbox[0].ExpiresAt = &timestamppb.Timestamp{} },
+			"an edit that a voter did not see": func(t tenant) {
+				t.Inbox[0].Quorum, t.Inbox[0].Votes = proto.Uint32(2), []*supervisev1.Vote{{By: "cy"}, {By: "ann"}}
 			},
 			"a run that no log shows": func(t tenant) { t.Ran["other"]++ },
 		},
@@ -120,6 +139,7 @@ func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 		"Durable": {
 			"a lost decision": func(t tenant) { t.Inbox[0].Resolution = nil },
 			"a lost ask":      func(t tenant) { t.Calls = append(t.Calls, promise.Call{Op: promise.Ask, PendingID: "p-lost"}) },
+			"a lost vote":     func(t tenant) { t.Calls[retry].Resolution = nil },
 			"a lost turn":     func(t tenant) { clear(t.Turns) },
 			"a lost reset":    func(t tenant) { t.Calls = append(t.Calls, promise.Call{Op: promise.Reset}) },
 			"a lost claim": func(t tenant) {
@@ -137,19 +157,21 @@ func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 			"a loss to a later call":      func(t tenant) { t.Calls = slices.Delete(t.Calls, lostAnswer, lostAnswer+1) },
 		},
 		"Whole feed": {
-			"a missing event":        func(t tenant) { t.Feed, t.InboxWatches = t.Feed[:2], nil },
-			"events out of order":    func(t tenant) { t.Feed[1], t.Feed[2], t.InboxWatches = t.Feed[2], t.Feed[1], nil },
-			"a cursor given twice":   func(t tenant) { t.Feed[2].Cursor = "2" },
-			"a gap on resuming":      func(t tenant) { t.InboxWatches[0].Events = t.Feed[2:] },
-			"a repeat on resuming":   func(t tenant) { t.InboxWatches[0].Events = t.Feed },
-			"a gap in an audit feed": func(t tenant) { t.AuditWatches[0].Events = t.Audit[1:] },
-			"a stale read":           func(t tenant) { t.Calls[read].Resolution = nil },
+			"a missing event":            func(t tenant) { t.Feed, t.InboxWatches = t.Feed[:2], nil },
+			"events out of order":        func(t tenant) { t.Feed[1], t.Feed[2], t.InboxWatches = t.Feed[2], t.Feed[1], nil },
+			"a cursor given twice":       func(t tenant) { t.Feed[2].Cursor = "2" },
+			"a gap on resuming":          func(t tenant) { t.InboxWatches[0].Events = t.Feed[2:] },
+			"a repeat on resuming":       func(t tenant) { t.InboxWatches[0].Events = t.Feed },
+			"a gap in an audit feed":     func(t tenant) { t.AuditWatches[0].Events = t.Audit[1:] },
+			"a vote that the feed lacks": func(t tenant) { t.Inbox[0].Votes = []*supervisev1.Vote{{By: "ann"}} },
+			"a stale read":               func(t tenant) { t.Calls[read].Resolution = nil },
 		},
 		"Audited": {
 			"a missing request":     func(t tenant) { relog(t, decided, begun, finished) },
 			"a decision twice":      func(t tenant) { relog(t, requested, decided, decided, begun, finished) },
 			"a result twice":        func(t tenant) { relog(t, requested, decided, begun, finished, finished) },
 			"an unlogged execution": func(t tenant) { relog(t, requested, decided, finished) },
+			"an unlogged vote":      func(t tenant) { t.Inbox[0].Votes = []*supervisev1.Vote{{By: "ann"}} },
 			"the wrong decider":     func(t tenant) { t.Audit[decided].Actor = "bob" },
 			"a gap in the numbers":  func(t tenant) { t.Audit[finished].Seq++ },
 		},
