@@ -33,7 +33,7 @@ type Client struct {
 	Inbox supervisev1.SuperviseServiceClient
 	// Runtime has agents, turns, asks and tokens.
 	Runtime runtimev1.RuntimeServiceClient
-	// Audit reads the audit log.
+	// Audit reads, proves and adds to the audit log.
 	Audit auditv1.AuditServiceClient
 
 	conn *grpc.ClientConn

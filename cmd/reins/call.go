@@ -74,6 +74,10 @@ func (c *call) show(reply proto.Message, human func()) error {
 
 // stream shows events until the user interrupts, which is how a feed is meant to end.
 func stream[E proto.Message](c *call, events iter.Seq2[E, error], human func(E)) error {
+	return streamTo(events, func(event E) error { return c.show(event, func() { human(event) }) })
+}
+
+func streamTo[E any](events iter.Seq2[E, error], show func(E) error) error {
 	for event, err := range events {
 		if errors.Is(err, context.Canceled) {
 			return nil
@@ -81,7 +85,7 @@ func stream[E proto.Message](c *call, events iter.Seq2[E, error], human func(E))
 		if err != nil {
 			return err
 		}
-		if err := c.show(event, func() { human(event) }); err != nil {
+		if err := show(event); err != nil {
 			return err
 		}
 	}

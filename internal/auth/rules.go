@@ -42,8 +42,14 @@ var rules = map[string]rule{
 	// Its handler checks Slack's signature.
 	supervisev1.SuperviseService_ReceiveSlack_FullMethodName: {open: true},
 
-	auditv1.AuditService_ListEntries_FullMethodName:  anyOf(Audit),
-	auditv1.AuditService_WatchEntries_FullMethodName: anyOf(Audit),
+	auditv1.AuditService_ListEntries_FullMethodName:   anyOf(Audit),
+	auditv1.AuditService_WatchEntries_FullMethodName:  anyOf(Audit),
+	auditv1.AuditService_RecordEvents_FullMethodName:  anyOf(Audit),
+	auditv1.AuditService_GetKeys_FullMethodName:       anyOf(Audit),
+	auditv1.AuditService_GetCheckpoint_FullMethodName: anyOf(Audit),
+	auditv1.AuditService_ExportEntries_FullMethodName: anyOf(Audit),
+	auditv1.AuditService_GetProof_FullMethodName:      anyOf(Audit),
+	auditv1.AuditService_GetReceipt_FullMethodName:    anyOf(Audit),
 
 	runtimev1.RuntimeService_ApplyAgent_FullMethodName:       anyOf(Admin),
 	runtimev1.RuntimeService_GetAgent_FullMethodName:         anyOf(Run, Read),
@@ -83,10 +89,11 @@ var rules = map[string]rule{
 	runtimev1.RuntimeService_WatchFiles_FullMethodName:             anyOf(Run),
 	runtimev1.RuntimeService_ListSandboxCheckpoints_FullMethodName: anyOf(Run),
 
-	runtimev1.JournalService_Authenticate_FullMethodName: {services: []string{SuperviseService, AuditService}},
-	runtimev1.JournalService_GetHead_FullMethodName:      {services: []string{SuperviseService, AuditService}},
-	runtimev1.JournalService_ReadJournal_FullMethodName:  {services: []string{SuperviseService, AuditService}},
-	runtimev1.JournalService_ReadPending_FullMethodName:  {services: []string{SuperviseService}},
-	runtimev1.JournalService_ReadTrace_FullMethodName:    {services: []string{SuperviseService}},
-	runtimev1.JournalService_Resolve_FullMethodName:      {services: []string{SuperviseService}},
+	runtimev1.JournalService_Authenticate_FullMethodName:  {services: []string{SuperviseService, AuditService}},
+	runtimev1.JournalService_GetHead_FullMethodName:       {services: []string{SuperviseService, AuditService}},
+	runtimev1.JournalService_ReadJournal_FullMethodName:   {services: []string{SuperviseService, AuditService}},
+	runtimev1.JournalService_ReadPending_FullMethodName:   {services: []string{SuperviseService}},
+	runtimev1.JournalService_ReadTrace_FullMethodName:     {services: []string{SuperviseService}},
+	runtimev1.JournalService_RecordRefusal_FullMethodName: {services: []string{SuperviseService}},
+	runtimev1.JournalService_Resolve_FullMethodName:       {services: []string{SuperviseService}},
 }

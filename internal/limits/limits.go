@@ -32,6 +32,7 @@ const (
 
 	DefaultPage = 50
 	MaxPage     = 500
+	Events      = 5_000
 	HeldTurns   = 20_000
 	MaxWait     = 5 * time.Minute
 )

@@ -51,6 +51,9 @@ func (p *Projector) monitor(ctx context.Context) {
 
 		if watched {
 			p.ask(0)
+			if p.WritesAside && p.DB.Shared() {
+				p.stir()
+			}
 		}
 		if !failing && at.position < head {
 			p.news.raise()

@@ -39,6 +39,8 @@ type Config struct {
 	Apply func(ctx context.Context, tx sqldb.Tx, tenant string, entries []*runtimev1.Entry) error
 	// Overhear, if set, sees on every replica the entries that the bus happens to bring. It must not block.
 	Overhear func(*runtimev1.Entry)
+	// WritesAside says that the service also calls WriteAside.
+	WritesAside bool
 }
 
 // Projector is one replica's part in a projection. Every replica follows the progress, and one leads.
@@ -122,7 +124,9 @@ func (p *Projector) listen(ctx context.Context, entries, applied, wanted <-chan 
 				p.receive(message)
 			}
 		case message := <-applied:
-			if p.hear(message) {
+			if message.Position == asidePosition {
+				p.stir()
+			} else if p.hear(message) {
 				p.advance(message.Position)
 			}
 		case message := <-wanted:

@@ -62,6 +62,7 @@ type Config struct {
 	Advertise string
 	// Extensions is what a program that embeds Reins adds for plans to name.
 	Extensions extension.Set
+	AuditKeyFile, AuditKey, AuditOTLP, AuditOTLPHeaders string
 
 	// Instrument records calls with the otel API's global providers.
 	Instrument bool
@@ -148,6 +149,7 @@ func (c *Config) check() error {
 		refuse(secret != "" && secret == c.AdminToken, "%s must differ from REINS_ADMIN_TOKEN", Variable(role+"-secret"))
 	}
 	refuse(c.SuperviseSecret != "" && c.SuperviseSecret == c.AuditSecret, "REINS_SUPERVISE_SECRET must differ from REINS_AUDIT_SECRET")
+	refuse(c.AuditKeyFile != "" && c.AuditKey != "", "give --audit-key-file or REINS_AUDIT_KEY, not both")
 	refuse(!fitsHeader(c.AdminToken), "REINS_ADMIN_TOKEN must hold only visible ASCII characters")
 	refuse((c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together")
 	refuse(c.TLSClientCA != "" && c.TLSCert == "", "--tls-client-ca needs --tls-cert and --tls-key")

@@ -72,7 +72,7 @@ func (c *Config) hidden() ([]string, error) {
 	if logins, err := datadir.LoginDir(); err == nil { // With no home folder there are no logins.
 		paths = append(paths, logins)
 	}
-	for _, file := range []string{c.File, c.TLSKey} {
+	for _, file := range []string{c.File, c.TLSKey, c.AuditKeyFile} {
 		if file == "" {
 			continue
 		}

@@ -57,7 +57,7 @@ func (s *Server) openServices(ctx context.Context, toRuntime grpc.ClientConnInte
 		case Supervise:
 			opened, err = supervise.Open(ctx, supervise.Config{Store: store, Bus: events, Runtime: journal, Inboxes: settings.Inboxes, Log: log})
 		case Audit:
-			opened, err = audit.Open(ctx, audit.Config{Store: store, Bus: events, Runtime: journal, Log: log})
+			opened, err = c.openAudit(ctx, audit.Config{Store: store, Bus: events, Runtime: journal, Log: log})
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", role, err)

@@ -4,8 +4,10 @@ package audit
 import (
 	"context"
 	"embed"
+	"errors"
 	"log/slog"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
@@ -29,6 +31,10 @@ type Config struct {
 	Bus     bus.Bus
 	Runtime runtimev1.JournalServiceClient
 	Log     *slog.Logger
+	// Keys holds the private keys that sign checkpoints, between white space. With none, the database keeps one.
+	Keys string
+	// Collector, if it has a URL, is sent every entry.
+	Collector Collector
 }
 
 // Service is one replica of the audit log.
@@ -37,6 +43,8 @@ type Service struct {
 	db        sqldb.DB
 	projector *projector.Projector
 	log       *tenantlog.Log[*auditv1.Entry]
+	signer    *signer
+	forwarder *forwarder
 }
 
 // Open prepares the service's database. It calls no other service.
@@ -47,9 +55,15 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	}
 	s := &Service{db: db, projector: projector.New(projector.Config{
 		Service: auth.AuditService, DB: db, Bus: config.Bus, Runtime: config.Runtime, Log: config.Log,
-		Wants: audited, Apply: project,
+		Wants: audited, Apply: project, WritesAside: true,
 	})}
 	s.log = tenantlog.New(s.projector, tenantlog.Format[*auditv1.Entry]{Cut: cutLine, Decode: decodeLine})
+	if s.forwarder, err = newForwarder(s, config.Collector); err == nil {
+		s.signer, err = openSigner(ctx, db, config.Keys)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	return s, nil
 }
 
@@ -59,7 +73,14 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 }
 
 // Run follows the journal until ctx ends, and then ends the open streams.
-func (s *Service) Run(ctx context.Context) error { return s.projector.Run(ctx) }
+func (s *Service) Run(ctx context.Context) error {
+	duties, ctx := errgroup.WithContext(ctx)
+	duties.Go(func() error { return s.projector.Run(ctx) })
+	if s.forwarder != nil {
+		duties.Go(func() error { s.forwarder.run(ctx); return nil })
+	}
+	return duties.Wait()
+}
 
 // Ready says why the service cannot take calls, if it cannot.
 func (s *Service) Ready(ctx context.Context) error { return s.projector.Ready(ctx) }

@@ -49,12 +49,12 @@ func (w *world) start(at sqldb.Location) (s *Service, stop func()) {
 }
 
 func (w *world) as(tenant string, agents ...string) context.Context {
-	return journaltest.As(w.tb, &runtimev1.Token{Tenant: tenant, Scopes: []string{"audit"}, Agents: agents})
+	return journaltest.As(w.tb, &runtimev1.Token{Id: "k_1", Name: "auditor", Tenant: tenant, Scopes: []string{"audit"}, Agents: agents})
 }
 
 func (w *world) ask(prompt string) {
 	w.Append(&runtimev1.Entry{Tenant: "acme", Agent: "a", Events: []*runtimev1.Event{
-		{Kind: &runtimev1.Event_Parked{Parked: &runtimev1.Parked{Pending: &supervisev1.PendingAction{Prompt: prompt}}}},
+		{Kind: &runtimev1.Event_Parked{Parked: &runtimev1.Parked{Asker: "bot", Pending: &supervisev1.PendingAction{Prompt: prompt}}}},
 	}})
 }
 
@@ -95,7 +95,7 @@ func TestFiltersFindExactlyTheirEntries(t *testing.T) {
 			event := &runtimev1.Event{Kind: &runtimev1.Event_Parked{Parked: &runtimev1.Parked{Asker: f.actor, Pending: &supervisev1.PendingAction{Id: f.pending}}}}
 			switch f.kind {
 			case "request.retired":
-				event.Kind = &runtimev1.Event_Resolved{Resolved: &runtimev1.Resolved{PendingId: f.pending, Resolution: &supervisev1.Resolution{By: f.actor}}}
+				event.Kind = &runtimev1.Event_Resolved{Resolved: &runtimev1.Resolved{Ask: true, PendingId: f.pending, Resolution: &supervisev1.Resolution{By: f.actor}}}
 			case "token.created":
 				event.Kind = &runtimev1.Event_TokenCreated{TokenCreated: &runtimev1.TokenCreated{By: f.actor}}
 				f.agent, f.session, f.pending = "", "", ""
@@ -170,7 +170,7 @@ func TestFollowingGoesOnFromAListing(t *testing.T) {
 		w.ask("between")
 		stream := journaltest.Open(w.as("acme", "a"), s.WatchEntries, &auditv1.WatchEntriesRequest{Cursor: page.GetFeedCursor(), Kind: "request"})
 		defer stream.Close()
-		parked := []*runtimev1.Event{{Kind: &runtimev1.Event_Parked{Parked: &runtimev1.Parked{}}}}
+		parked := []*runtimev1.Event{{Kind: &runtimev1.Event_Parked{Parked: &runtimev1.Parked{Pending: &supervisev1.PendingAction{}}}}}
 		w.Append(&runtimev1.Entry{Tenant: "other", Agent: "a", Events: parked}, &runtimev1.Entry{Tenant: "acme", Agent: "b", Events: parked},
 			&runtimev1.Entry{Tenant: "acme", Agent: "a", Events: []*runtimev1.Event{{Kind: &runtimev1.Event_SessionReset{}}}})
 		w.ask("live")
@@ -194,7 +194,7 @@ func TestABadListingNamesItsField(t *testing.T) {
 	w := newWorld(t)
 	s, _ := w.start(sqldb.Location{Dir: t.TempDir()})
 	for field, request := range map[string]*auditv1.ListEntriesRequest{
-		"kind": {Kind: "req"}, "limit": {Limit: 501}, "cursor": {Cursor: "1"}, "agent": {Agent: "\x00"}, "session": {Session: "\n"},
+		"kind": {Kind: "req"}, "source": {Source: "other"}, "limit": {Limit: 501}, "cursor": {Cursor: "1"}, "agent": {Agent: "\x00"}, "session": {Session: "\n"},
 		"actor": {Actor: strings.Repeat("a", 257)}, "pendingId": {PendingId: "\xff"},
 		"since": {Since: &timestamppb.Timestamp{Nanos: -1}}, "until": {Until: &timestamppb.Timestamp{Seconds: 1 << 60}},
 	} {

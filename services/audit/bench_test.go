@@ -1,14 +1,19 @@
 package audit
 
 import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
-	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/projector/journaltest"
 	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/verify"
 )
 
 func BenchmarkProjectACycle(b *testing.B) {
@@ -17,24 +22,62 @@ func BenchmarkProjectACycle(b *testing.B) {
 	})
 }
 
-func BenchmarkListAmongMany(b *testing.B) {
+// BenchmarkRecord has a caller on each core send batches of 1,000 events, each synced to disk.
+func BenchmarkRecord(b *testing.B) {
 	journaltest.Stores(b, func(b *testing.B, at sqldb.Location) {
-		const cycles = 334_000
-		s := newWorld(b).open(at)
+		const perBatch = 1000
+		w := newWorld(b)
+		s, _ := w.start(at)
+		var batches atomic.Int64
+		b.ResetTimer()
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				_, err := s.RecordEvents(w.as("acme"), handoffs(fmt.Sprintf("%09d", batches.Add(1)), perBatch))
+				assert.NoError(b, err)
+			}
+		})
+		b.ReportMetric(float64(b.N*perBatch)/b.Elapsed().Seconds(), "entries/s")
+	})
+}
+
+func BenchmarkAMillion(b *testing.B) {
+	journaltest.Stores(b, func(b *testing.B, at sqldb.Location) {
+		const cycles = 200_000
+		w := newWorld(b)
+		ctx := w.as("acme")
+		s, _ := w.start(at)
 		first := journaltest.Fill(b, s.db, project, cycles)
+		checkpoint := checkpointOf(ctx, b, s)
+		require.EqualValues(b, 1_000_000, checkpoint.Size)
+
+		measure := func(name string, do func() error) {
+			b.Run(name, func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					require.NoError(b, do())
+				}
+			})
+		}
+		export := exportOf(ctx, b, s).Bytes()
+		measure("verify", func() error { _, err := verify.Export(bytes.NewReader(export), checkpoint); return err })
+		measure("proof", func() error {
+			_, err := s.GetProof(ctx, &auditv1.GetProofRequest{Seq: 1 + rand.Int64N(checkpoint.Size)})
+			return err
+		})
+		measure("consistency", func() error {
+			_, err := s.GetCheckpoint(ctx, &auditv1.GetCheckpointRequest{Extends: 1 + rand.Int64N(checkpoint.Size)})
+			return err
+		})
+		measure("receipt", func() error {
+			_, err := s.GetReceipt(ctx, &auditv1.GetReceiptRequest{PendingId: first.GetId()})
+			return err
+		})
 		for name, request := range map[string]*auditv1.ListEntriesRequest{
 			"all": {}, "pending": {PendingId: first.GetId()}, "agent and kind": {Agent: "agent-1", Kind: "request.decided"},
 			"absent kind": {Kind: "token"}, "actor and absent kind": {Actor: "ana", Kind: "token"}, "until": {Until: first.GetParkedAt()},
 		} {
-			b.Run(name, func(b *testing.B) {
-				wanted, err := filterOf(auth.Principal{}, request)
-				require.NoError(b, err)
-				for b.Loop() {
-					listed := 0
-					require.NoError(b, s.walk(b.Context(), search{filter: wanted, tenant: "acme", upTo: 3 * cycles, backwards: true},
-						func(*auditv1.Entry, int) bool { listed++; return listed <= 50 }))
-				}
-			})
+			request.NewestFirst = true
+			measure("page of "+name, func() error { _, err := s.ListEntries(ctx, request); return err })
 		}
 	})
 }

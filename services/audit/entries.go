@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 
@@ -34,8 +35,8 @@ func audited(event *runtimev1.Event) bool {
 func entriesOf(entries []*auditv1.Entry, source *runtimev1.Entry) []*auditv1.Entry {
 	add := func(entry *auditv1.Entry) {
 		if entry != nil {
-			entry.At, entry.Tenant, entry.Agent, entry.Session = source.GetAt(), source.GetTenant(), source.GetAgent(), source.GetSession()
-			entry.LogId = source.GetEra()
+			entry.At, entry.Tenant, entry.LogId = source.GetAt(), source.GetTenant(), source.GetEra()
+			entry.Agent, entry.Session = cmp.Or(entry.Agent, source.GetAgent()), cmp.Or(entry.Session, source.GetSession())
 			entries = append(entries, entry)
 		}
 	}
@@ -45,6 +46,7 @@ func entriesOf(entries []*auditv1.Entry, source *runtimev1.Entry) []*auditv1.Ent
 		}
 		add(teamEntry(source.GetAgent(), event))
 		add(entryOf(event))
+		add(pauseEntry(source, event))
 		for _, call := range event.GetModelReplied().GetCalls() {
 			add(ruling(event.GetModelReplied().GetTurnId(), call))
 		}
@@ -60,6 +62,8 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 		return resolution(kind.Resolved)
 	case *runtimev1.Event_Advanced:
 		return advance(kind.Advanced)
+	case *runtimev1.Event_DecisionRefused:
+		return refusal(kind.DecisionRefused)
 	case *runtimev1.Event_StepBegun:
 		step := kind.StepBegun
 		return &auditv1.Entry{TurnId: step.GetTurnId(), PendingId: step.GetPendingId(), CallId: step.GetStepId(),
@@ -137,6 +141,15 @@ func resolution(resolved *runtimev1.Resolved) *auditv1.Entry {
 		entry.Kind = &auditv1.Entry_RequestRetired{RequestRetired: &auditv1.Retirement{Reason: how.GetReason(), SupersededBy: how.GetSupersededBy()}}
 	}
 	return entry
+}
+
+func refusal(refused *runtimev1.DecisionRefused) *auditv1.Entry {
+	return &auditv1.Entry{
+		Actor: refused.GetBy(), Agent: refused.GetAgent(), Session: refused.GetSession(), TurnId: refused.GetTurnId(), PendingId: refused.GetPendingId(),
+		Kind: &auditv1.Entry_DecisionRefused{DecisionRefused: &auditv1.Refusal{
+			Decision: refused.GetDecision(), Cause: refused.GetCause(), Message: refused.GetMessage(),
+		}},
+	}
 }
 
 // ruling is nil for a call that goes to a person, since its request is logged.

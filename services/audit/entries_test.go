@@ -59,7 +59,9 @@ func TestEveryEventIsStoredAndListedAsItsLine(t *testing.T) {
 func TestEveryKindIsPinnedAndDocumented(t *testing.T) {
 	pinned, manual := string(testdata(t, "log.jsonl")), string(testdata(t, "../../../docs/audit.md"))
 	for _, kind := range shape.Names(restjson.Shape((&auditv1.Entry{}).ProtoReflect().Descriptor()).Variants) {
-		assert.Contains(t, pinned, `"kind":"`+kind+`"`)
+		if kind != "events.dropped" { // Only a program records it.
+			assert.Contains(t, pinned, `"kind":"`+kind+`"`)
+		}
 		assert.Contains(t, manual, "`"+kind+"`")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
@@ -28,24 +29,52 @@ const (
 	byActor   = 'u'
 	byAgent   = 'a'
 	byKind    = 'k'
+	bySource  = 'o'
+)
+
+// The sources of entries.
+const (
+	fromRuntime = "runtime"
+	fromCaller  = "recorded"
 )
 
 func (t term) key() []byte { return append([]byte{t.field}, t.value...) }
 
-func termsOf(entry *auditv1.Entry) [6]term {
-	var kind string
-	reflected := entry.ProtoReflect()
-	form := restjson.Shape(reflected.Descriptor())
-	set := reflected.WhichOneof(form.Oneof)
+// terms holds one term of each field, and the kind's family. Those that do not apply have no value.
+type terms [7]term
+
+func termsOf(entry *auditv1.Entry) terms {
+	kind := kindOf(entry)
+	return terms{
+		{byPending, entry.GetPendingId()}, {bySession, entry.GetSession()}, {byActor, entry.GetActor()},
+		{byAgent, entry.GetAgent()}, {byKind, kind}, {byKind, family(kind)}, {bySource, sourceOf(entry)},
+	}
+}
+
+func sourceOf(entry *auditv1.Entry) string {
+	if entry.GetRecorded() != nil {
+		return fromCaller
+	}
+	return fromRuntime
+}
+
+func kindOf(entry *auditv1.Entry) string {
+	if variant := variantOf(entry.ProtoReflect()); variant != nil {
+		return variant.Name
+	}
+	return ""
+}
+
+// variantOf returns the kind that an entry or an event has, or nil.
+func variantOf(message protoreflect.Message) *shape.Field {
+	form := restjson.Shape(message.Descriptor())
+	set := message.WhichOneof(form.Oneof)
 	for _, variant := range form.Variants {
 		if variant.Desc == set {
-			kind = variant.Name
+			return variant
 		}
 	}
-	return [...]term{
-		{byPending, entry.GetPendingId()}, {bySession, entry.GetSession()}, {byActor, entry.GetActor()},
-		{byAgent, entry.GetAgent()}, {byKind, kind}, {byKind, family(kind)},
-	}
+	return nil
 }
 
 func family(kind string) string {
@@ -61,6 +90,13 @@ func checkKind(wanted string) error {
 	return fault.Field("kind", "must be one of these, or its part before the dot: %s", strings.Join(kinds, ", "))
 }
 
+func checkSource(wanted string) error {
+	if wanted != "" && wanted != fromRuntime && wanted != fromCaller {
+		return fault.Field("source", "must be %s or %s", fromRuntime, fromCaller)
+	}
+	return nil
+}
+
 // filtered is what the two RPCs' requests share.
 type filtered interface {
 	GetAgent() string
@@ -68,6 +104,7 @@ type filtered interface {
 	GetActor() string
 	GetKind() string
 	GetPendingId() string
+	GetSource() string
 	GetSince() *timestamppb.Timestamp
 	GetUntil() *timestamppb.Timestamp
 }
@@ -86,16 +123,16 @@ func filterOf(caller auth.Principal, request filtered) (filter, error) {
 	f := filter{caller: caller, since: request.GetSince(), until: request.GetUntil()}
 	f.terms = slices.DeleteFunc([]term{
 		{byPending, request.GetPendingId()}, {bySession, request.GetSession()}, {byActor, request.GetActor()},
-		{byAgent, request.GetAgent()}, {byKind, request.GetKind()},
+		{byAgent, request.GetAgent()}, {byKind, request.GetKind()}, {bySource, request.GetSource()},
 	}, func(t term) bool { return t.value == "" })
 	for _, t := range f.terms {
-		if !strings.ContainsFunc(t.value, mayBeEscaped) {
+		if t.field != bySource && !strings.ContainsFunc(t.value, mayBeEscaped) {
 			f.needles = append(f.needles, []byte(`"`+t.value))
 		}
 	}
 	return f, cmp.Or(limits.OptionalName("agent", request.GetAgent()), limits.OptionalName("session", request.GetSession()),
 		limits.OptionalName("actor", request.GetActor()), limits.OptionalName("pendingId", request.GetPendingId()),
-		checkKind(request.GetKind()), checkTime("since", f.since), checkTime("until", f.until))
+		checkKind(request.GetKind()), checkSource(request.GetSource()), checkTime("since", f.since), checkTime("until", f.until))
 }
 
 func mayBeEscaped(r rune) bool { return r > '~' || strings.ContainsRune(`"\<>&`, r) }

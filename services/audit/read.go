@@ -42,9 +42,9 @@ func (s *Service) ListEntries(ctx context.Context, request *auditv1.ListEntriesR
 	if page.LogId, err = s.logID(ctx, era); err != nil {
 		return nil, err
 	}
-	err = s.walk(ctx, q, func(entry *auditv1.Entry, length int) bool {
+	err = s.walk(ctx, q, func(entry *auditv1.Entry, line []byte) bool {
 		listed := len(page.Items)
-		if bytes += length; listed == size || listed > 0 && bytes > limits.PageBytes {
+		if bytes += len(line); listed == size || listed > 0 && bytes > limits.PageBytes {
 			page.Next = tenantlog.Cursor(page.Items[listed-1].GetSeq(), page.Items[listed-1].GetLogId())
 			return false
 		}

@@ -19,8 +19,8 @@ type search struct {
 	backwards   bool
 }
 
-// walk gives each match, with the length of its line, until visit returns false.
-func (s *Service) walk(ctx context.Context, q search, visit func(entry *auditv1.Entry, size int) bool) error {
+// walk gives each match, with its line, until visit returns false.
+func (s *Service) walk(ctx context.Context, q search, visit func(entry *auditv1.Entry, line []byte) bool) error {
 	low, high, err := s.bounds(ctx, q)
 	for err == nil {
 		var chunks []int64
@@ -40,7 +40,7 @@ func (s *Service) walk(ctx context.Context, q search, visit func(entry *auditv1.
 				continue
 			}
 			entry, err := decodeLine(line.Bytes)
-			if err != nil || q.matches(entry) && !visit(entry, len(line.Bytes)) {
+			if err != nil || q.matches(entry) && !visit(entry, line.Bytes) {
 				return err
 			}
 		}
@@ -76,7 +76,7 @@ func (s *Service) bounds(ctx context.Context, q search) (low, high int64, err er
 // candidates returns, in ascending order, the next few chunks that have every term and an agent that the caller sees.
 func (s *Service) candidates(ctx context.Context, q search, low, high int64) ([]int64, error) {
 	alternatives := [][]term{q.terms}
-	if agents := q.caller.GetAgents(); len(agents) > 0 && !slices.ContainsFunc(q.terms, func(t term) bool { return t.field != byKind && t.field != byActor }) {
+	if agents := q.caller.GetAgents(); len(agents) > 0 && !slices.ContainsFunc(q.terms, func(t term) bool { return t.field == byAgent || t.field == bySession || t.field == byPending }) {
 		alternatives = nil
 		for _, agent := range agents {
 			alternatives = append(alternatives, append([]term{{byAgent, agent}}, q.terms...))

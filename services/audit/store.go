@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"strconv"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/projector/tenantlog"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/sqldb"
+	"github.com/reins-dev/reins/verify"
 )
 
 func project(ctx context.Context, tx sqldb.Tx, tenant string, sources []*runtimev1.Entry) error {
@@ -20,60 +24,107 @@ func project(ctx context.Context, tx sqldb.Tx, tenant string, sources []*runtime
 	if len(entries) == 0 {
 		return nil
 	}
-	return record(ctx, tx, tenant, entries)
-}
-
-// record numbers entries and adds them to a tenant's log. The transaction must hold the progress row.
-func record(ctx context.Context, tx sqldb.Tx, tenant string, entries []*auditv1.Entry) error {
-	now, err := lastClock(ctx, tx, tenant)
+	end, err := readEnd(ctx, tx, tenant)
 	if err != nil {
 		return err
 	}
-	lines := make([][]byte, len(entries))
-	var eras tenantlog.Eras
+	drafts := make([]draft, len(entries))
 	for i, entry := range entries {
-		entry.Seq = now.chunk + int64(i+1)
-		eras.Note(tx, tenant, entry.Seq, entry.GetLogId())
 		if restore := entry.GetBackupRestored(); restore != nil {
-			restore.PreviousSize = entry.Seq - 1
+			restore.PreviousSize = end.tree.Size + int64(i)
 		}
-		line, err := restjson.Marshal(entry)
-		if err != nil {
-			return fmt.Errorf("audit entry %d of tenant %s: %w", entry.GetSeq(), tenant, err)
-		}
-		lines[i] = append(line, '\n')
-	}
-	chunks := tenantlog.Append(tx, tenant, now.chunk, lines)
-
-	indexed := map[term]struct{}{}
-	for i, entry := range entries {
-		for _, t := range termsOf(entry) {
-			if _, done := indexed[t]; !done && t.value != "" {
-				indexed[t] = struct{}{}
-				tx.Exec(`INSERT INTO terms VALUES ($1, $2, $3)`, tenant, t.key(), chunks[i])
-			}
-		}
-		now.tick(entry)
-		if entry.GetSeq() == chunks[i] {
-			tx.Exec(`INSERT INTO clocks VALUES ($1, $2, $3, $4)`, tenant, now.latest, now.chunk, now.setback)
-			clear(indexed)
+		if drafts[i], err = draftOf(entry); err != nil {
+			return fmt.Errorf("audit entry %d of tenant %s: %w", end.tree.Size+int64(i+1), tenant, err)
 		}
 	}
+	end.append(tx, drafts)
 	return nil
 }
 
-// clock is a row of the clocks table.
-type clock struct{ latest, chunk, setback int64 }
+// draft is an entry that lacks only its seq. Making it takes most of the work, and needs no lock.
+type draft struct {
+	text  []byte
+	terms terms
+	at    int64
+	era   string
+}
 
-func (c *clock) tick(entry *auditv1.Entry) {
-	at := entry.GetAt().AsTime().UnixMicro()
+func draftOf(entry *auditv1.Entry) (draft, error) {
+	text, err := restjson.Marshal(entry)
+	return draft{text, termsOf(entry), entry.GetAt().AsTime().UnixMicro(), entry.GetLogId()}, err
+}
+
+// line gives the draft its seq, which is the key after the kind.
+func (d draft) line(seq int64) []byte {
+	const key = `"seq":`
+	before, after, _ := bytes.Cut(d.text, []byte(key+"0"))
+	line := append(append(make([]byte, 0, len(d.text)+20), before...), key...)
+	return append(append(strconv.AppendInt(line, seq, 10), after...), '\n')
+}
+
+// logEnd is where a tenant's log stands, in a transaction that holds the progress row.
+type logEnd struct {
+	tenant string
+	tree   verify.Tree
+	clock  clock
+}
+
+func readEnd(ctx context.Context, tx sqldb.Tx, tenant string) (end logEnd, err error) {
+	end.tenant = tenant
+	if end.tree, err = readTree(ctx, tx, tenant); err == nil {
+		end.clock, err = lastClock(ctx, tx, tenant)
+	}
+	return end, err
+}
+
+// append adds entries to the log, to its tree and to its indexes.
+func (e *logEnd) append(tx sqldb.Tx, drafts []draft) {
+	lines := make([][]byte, len(drafts))
+	var eras tenantlog.Eras
+	for i, d := range drafts {
+		seq := e.tree.Size + int64(i+1)
+		eras.Note(tx, e.tenant, seq, d.era)
+		lines[i] = d.line(seq)
+	}
+	chunks := tenantlog.Append(tx, e.tenant, e.tree.Size, lines)
+
+	indexed := map[term]struct{}{}
+	var previous terms
+	var hashes []tlog.Hash
+	for i, d := range drafts {
+		for field, t := range d.terms {
+			if t.value == "" || t == previous[field] {
+				continue
+			}
+			if _, done := indexed[t]; !done {
+				indexed[t] = struct{}{}
+				tx.Exec(`INSERT INTO terms VALUES ($1, $2, $3)`, e.tenant, t.key(), chunks[i])
+			}
+		}
+		previous = d.terms
+		hashes = e.tree.Add(lines[i][:len(lines[i])-1], hashes)
+		e.clock.tick(d.at)
+		if e.tree.Size == chunks[i] {
+			tx.Exec(`INSERT INTO clocks VALUES ($1, $2, $3, $4)`, e.tenant, e.clock.latest, chunks[i], e.clock.setback)
+			tx.Exec(`INSERT INTO hashes VALUES ($1, $2, $3)`, e.tenant, chunks[i], joinHashes(hashes))
+			clear(indexed)
+			previous, hashes = terms{}, hashes[:0]
+		}
+	}
+	writeTree(tx, e.tenant, e.tree)
+}
+
+// clock is a row of the clocks table.
+type clock struct{ latest, setback int64 }
+
+func (c *clock) tick(at int64) {
 	c.latest = max(c.latest, at)
-	c.chunk, c.setback = entry.GetSeq(), max(c.setback, c.latest-at)
+	c.setback = max(c.setback, c.latest-at)
 }
 
 func lastClock(ctx context.Context, from sqldb.Reader, tenant string) (c clock, err error) {
-	_, err = sqldb.One(ctx, from, []any{&c.latest, &c.chunk, &c.setback},
-		`SELECT latest, chunk, setback FROM clocks WHERE tenant = $1 ORDER BY latest DESC, chunk DESC LIMIT 1`, tenant)
+	_, err = sqldb.One(ctx, from, []any{&c.latest, &c.setback},
+		`SELECT latest, setback FROM clocks WHERE tenant = $1 ORDER BY latest DESC, chunk DESC LIMIT 1`, tenant)
 	return c, err
 }
 

@@ -28,7 +28,7 @@ func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest
 		return nil, err
 	}
 	if err := s.mayAnswer(ctx, caller, parked, decision.GetApprove()); err != nil {
-		return nil, err
+		return nil, s.refuse(ctx, parked.GetPending(), decision, err)
 	}
 	action := proto.CloneOf(parked.GetPending())
 	if approval := decision.GetApprove(); approval != nil {
@@ -41,7 +41,7 @@ func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest
 		Decision: decision, By: caller.GetName(), IdempotencyKey: key,
 	})
 	if err != nil {
-		return nil, projector.FromRuntime(err)
+		return nil, s.refuse(ctx, action, decision, projector.FromRuntime(err))
 	}
 	wasPending := action.GetResolution() == nil
 	update(action, reply.GetResolution(), reply.GetQueued())

@@ -120,6 +120,10 @@ func (w *world) Resolve(_ context.Context, request *runtimev1.ResolveRequest, _ 
 	return &runtimev1.ResolveResponse{Resolution: action.GetResolution(), Queued: action.GetQueued()}, nil
 }
 
+func (*world) RecordRefusal(context.Context, *runtimev1.RecordRefusalRequest, ...grpc.CallOption) (*runtimev1.RecordRefusalResponse, error) {
+	return &runtimev1.RecordRefusalResponse{}, nil
+}
+
 func watch(ctx context.Context, tb testing.TB, s *Service, cursor, agent string) *journaltest.Stream[supervisev1.WatchInboxResponse] {
 	stream := journaltest.Open(ctx, s.WatchInbox, &supervisev1.WatchInboxRequest{Cursor: cursor, Agent: agent})
 	tb.Cleanup(stream.Close)

@@ -30,3 +30,23 @@ CREATE TABLE clocks (
     setback INTEGER NOT NULL,
     PRIMARY KEY (tenant, latest, chunk)
 ) WITHOUT ROWID;
+
+-- Each tenant's Merkle tree. edge holds the roots of its whole subtrees, largest first.
+CREATE TABLE trees (tenant TEXT PRIMARY KEY, size INTEGER NOT NULL, edge BLOB NOT NULL);
+
+-- The leaves and nodes that a chunk's entries added to the tree, in tlog's order of storage.
+CREATE TABLE hashes (tenant TEXT NOT NULL, chunk INTEGER NOT NULL, stored BLOB NOT NULL, PRIMARY KEY (tenant, chunk));
+
+-- One row. id tells this database from one made afresh. public lists the keys of the latest replica to start, and
+-- private is the key that Reins made, until a replica is given one.
+CREATE TABLE signer (id TEXT NOT NULL, public TEXT NOT NULL, private TEXT NOT NULL);
+INSERT INTO signer VALUES ('', '', '');
+
+-- The principals that have recorded events, numbered to keep the next table's keys short.
+CREATE TABLE recorders (number INTEGER PRIMARY KEY, tenant TEXT NOT NULL, principal TEXT NOT NULL, UNIQUE (tenant, principal));
+
+-- The ids of recorded events. digest tells a retry from another event with the same id.
+CREATE TABLE events (recorder INTEGER NOT NULL, id TEXT NOT NULL, digest INTEGER NOT NULL, PRIMARY KEY (recorder, id)) WITHOUT ROWID;
+
+-- The last entry of each log that the OTLP collector has taken.
+CREATE TABLE forwarded (tenant TEXT PRIMARY KEY, seq INTEGER NOT NULL);

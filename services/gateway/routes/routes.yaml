@@ -137,3 +137,18 @@ http:
     - selector: reins.audit.v1.AuditService.WatchEntries
       get: /v1/audit/events
       response_body: entry
+    - selector: reins.audit.v1.AuditService.RecordEvents
+      post: /v1/audit/events
+      body: "*"
+    - selector: reins.audit.v1.AuditService.GetKeys
+      get: /v1/audit/keys
+    - selector: reins.audit.v1.AuditService.GetCheckpoint
+      get: /v1/audit/checkpoint
+    - selector: reins.audit.v1.AuditService.ExportEntries
+      get: /v1/audit/export
+    - selector: reins.audit.v1.AuditService.GetProof
+      get: /v1/audit/proof
+      response_body: receipt
+    - selector: reins.audit.v1.AuditService.GetReceipt
+      get: /v1/audit/receipts/{pending_id}
+      response_body: receipt

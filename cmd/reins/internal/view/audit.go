@@ -23,8 +23,12 @@ func Kind(entry *auditv1.Entry) string {
 
 // Entry writes an audit entry on one line.
 func (p *Printer) Entry(entry *auditv1.Entry) {
+	by := pair("by", entry.GetActor())
+	if entry.GetRecorded() != nil {
+		by = "recorded-" + by
+	}
 	p.Line(Plain, "%4d  %s  %-18s  %s", entry.GetSeq(), Time(entry.GetAt()), Kind(entry),
-		join(pair("by", entry.GetActor()), pair("agent", entry.GetAgent()), pair("id", entry.GetPendingId()), Detail(entry)))
+		join(by, pair("agent", entry.GetAgent()), pair("id", entry.GetPendingId()), Detail(entry)))
 }
 
 // pair quotes a name that could pass for two.
@@ -59,6 +63,22 @@ func Detail(entry *auditv1.Entry) string {
 		}
 		return join(Enum(decision.GetDecision()), span, Enum(decision.GetReason()),
 			safetext.Cut(join(labelled("with", content(decision.GetInput())), labelled("note:", decision.GetNote())), detailWidth))
+	case *auditv1.Entry_DecisionRefused:
+		return join(Enum(kind.DecisionRefused.GetDecision())+":", safetext.Cut(kind.DecisionRefused.GetMessage(), detailWidth))
+	case *auditv1.Entry_TurnInterrupted:
+		return join(Enum(kind.TurnInterrupted.GetType()), pair("checkpoint", kind.TurnInterrupted.GetCheckpoint()))
+	case *auditv1.Entry_TurnResumed:
+		return pair("checkpoint", kind.TurnResumed.GetFromCheckpoint())
+	case *auditv1.Entry_SubagentInvoked:
+		return pair("subagent", kind.SubagentInvoked.GetSubAgent())
+	case *auditv1.Entry_AgentHandoff:
+		return join(pair("from", kind.AgentHandoff.GetFrom()), pair("to", kind.AgentHandoff.GetTo()))
+	case *auditv1.Entry_MemoryRecall:
+		return fmt.Sprintf("%s hits=%d", pair("namespace", kind.MemoryRecall.GetNamespace()), kind.MemoryRecall.GetHits())
+	case *auditv1.Entry_ToolErrorTerminal:
+		return join(pair("tool", kind.ToolErrorTerminal.GetTool()), pair("error", kind.ToolErrorTerminal.GetErrorKind()))
+	case *auditv1.Entry_EventsDropped:
+		return fmt.Sprintf("count=%d", kind.EventsDropped.GetCount())
 	case *auditv1.Entry_RequestRetired:
 		return join(Enum(kind.RequestRetired.GetReason()), pair("edit", kind.RequestRetired.GetSupersededBy()))
 	case *auditv1.Entry_RequestVoted:

@@ -167,12 +167,18 @@ type Entry struct {
 	CallId string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// The id that the latest restore gave the log. Absent before the first restore.
 	LogId string `protobuf:"bytes,100,opt,name=log_id,json=logId,proto3" json:"log_id,omitempty"`
+	// Present when a program recorded the entry, which is then only that caller's word. Absent from the runtime's.
+	Recorded *Recorded `protobuf:"bytes,101,opt,name=recorded,proto3" json:"recorded,omitempty"`
 	// Required. What happened.
 	//
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Entry_RequestCreated
 	//	*Entry_RequestDecided
+	//	*Entry_DecisionRefused
+	//	*Entry_TurnInterrupted
+	//	*Entry_TurnResumed
+	//	*Entry_EventsDropped
 	//	*Entry_RequestRetired
 	//	*Entry_CallAllowed
 	//	*Entry_CallDenied
@@ -303,6 +309,13 @@ func (x *Entry) GetLogId() string {
 	return ""
 }
 
+func (x *Entry) GetRecorded() *Recorded {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
+}
+
 func (x *Entry) GetKind() isEntry_Kind {
 	if x != nil {
 		return x.Kind
@@ -323,6 +336,42 @@ func (x *Entry) GetRequestDecided() *Decision {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_RequestDecided); ok {
 			return x.RequestDecided
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetDecisionRefused() *Refusal {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_DecisionRefused); ok {
+			return x.DecisionRefused
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetTurnInterrupted() *Interrupted {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_TurnInterrupted); ok {
+			return x.TurnInterrupted
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetTurnResumed() *Resumed {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_TurnResumed); ok {
+			return x.TurnResumed
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetEventsDropped() *Dropped {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_EventsDropped); ok {
+			return x.EventsDropped
 		}
 	}
 	return nil
@@ -567,6 +616,26 @@ type Entry_RequestDecided struct {
 	RequestDecided *Decision `protobuf:"bytes,11,opt,name=request_decided,json=requestDecided,proto3,oneof"`
 }
 
+type Entry_DecisionRefused struct {
+	// A decision was not taken.
+	DecisionRefused *Refusal `protobuf:"bytes,30,opt,name=decision_refused,json=decisionRefused,proto3,oneof"`
+}
+
+type Entry_TurnInterrupted struct {
+	// A turn paused.
+	TurnInterrupted *Interrupted `protobuf:"bytes,31,opt,name=turn_interrupted,json=turnInterrupted,proto3,oneof"`
+}
+
+type Entry_TurnResumed struct {
+	// A turn went on.
+	TurnResumed *Resumed `protobuf:"bytes,32,opt,name=turn_resumed,json=turnResumed,proto3,oneof"`
+}
+
+type Entry_EventsDropped struct {
+	// A program that records events had to drop some.
+	EventsDropped *Dropped `protobuf:"bytes,33,opt,name=events_dropped,json=eventsDropped,proto3,oneof"`
+}
+
 type Entry_RequestRetired struct {
 	// A request was dropped with no decision.
 	RequestRetired *Retirement `protobuf:"bytes,12,opt,name=request_retired,json=requestRetired,proto3,oneof"`
@@ -695,6 +764,14 @@ type Entry_SandboxCallFinished struct {
 func (*Entry_RequestCreated) isEntry_Kind() {}
 
 func (*Entry_RequestDecided) isEntry_Kind() {}
+
+func (*Entry_DecisionRefused) isEntry_Kind() {}
+
+func (*Entry_TurnInterrupted) isEntry_Kind() {}
+
+func (*Entry_TurnResumed) isEntry_Kind() {}
+
+func (*Entry_EventsDropped) isEntry_Kind() {}
 
 func (*Entry_RequestRetired) isEntry_Kind() {}
 
@@ -1120,6 +1197,253 @@ func (x *Decision) GetReason() v11.Reason {
 	return v11.Reason(0)
 }
 
+// A decision that was not taken.
+type Refusal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. What was tried.
+	Decision v11.DecisionKind `protobuf:"varint,1,opt,name=decision,proto3,enum=reins.supervise.v1.DecisionKind" json:"decision,omitempty"`
+	// Required. "forbidden" or "already_resolved".
+	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Required. What the caller was told.
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Refusal) Reset() {
+	*x = Refusal{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Refusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Refusal) ProtoMessage() {}
+
+func (x *Refusal) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
+func (*Refusal) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Refusal) GetDecision() v11.DecisionKind {
+	if x != nil {
+		return x.Decision
+	}
+	return v11.DecisionKind(0)
+}
+
+func (x *Refusal) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Refusal) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// A pause in a turn.
+type Interrupted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. Why it paused.
+	Type InterruptionType `protobuf:"varint,1,opt,name=type,proto3,enum=reins.audit.v1.InterruptionType" json:"type,omitempty"`
+	// Names the pause, for the entry that resumes it. The runtime's is the id of the pending action.
+	Checkpoint string `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// What a program said of it.
+	Payload       *Content `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interrupted) Reset() {
+	*x = Interrupted{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interrupted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interrupted) ProtoMessage() {}
+
+func (x *Interrupted) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
+func (*Interrupted) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Interrupted) GetType() InterruptionType {
+	if x != nil {
+		return x.Type
+	}
+	return InterruptionType_INTERRUPTION_TYPE_UNSPECIFIED
+}
+
+func (x *Interrupted) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
+func (x *Interrupted) GetPayload() *Content {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+// Who recorded an entry.
+type Recorded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The caller's principal.
+	By string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	// Required. The token that it used.
+	TokenId string `protobuf:"bytes,2,opt,name=token_id,json=tokenId,proto3" json:"token_id,omitempty"`
+	// Required. The caller's id for the event.
+	EventId string `protobuf:"bytes,3,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	// When it happened, by the caller's clock.
+	At            *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recorded) Reset() {
+	*x = Recorded{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recorded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recorded) ProtoMessage() {}
+
+func (x *Recorded) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recorded.ProtoReflect.Descriptor instead.
+func (*Recorded) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Recorded) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Recorded) GetTokenId() string {
+	if x != nil {
+		return x.TokenId
+	}
+	return ""
+}
+
+func (x *Recorded) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
+func (x *Recorded) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+// Events that never reached the log.
+type Dropped struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. How many.
+	Count         uint64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dropped) Reset() {
+	*x = Dropped{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dropped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dropped) ProtoMessage() {}
+
+func (x *Dropped) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dropped.ProtoReflect.Descriptor instead.
+func (*Dropped) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Dropped) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // Why a request was dropped.
 type Retirement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1133,7 +1457,7 @@ type Retirement struct {
 
 func (x *Retirement) Reset() {
 	*x = Retirement{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1469,7 @@ func (x *Retirement) String() string {
 func (*Retirement) ProtoMessage() {}
 
 func (x *Retirement) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[6]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1482,7 @@ func (x *Retirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retirement.ProtoReflect.Descriptor instead.
 func (*Retirement) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{6}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Retirement) GetReason() v11.Reason {
@@ -1190,7 +1514,7 @@ type Ruling struct {
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1526,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[7]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1539,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{7}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Ruling) GetTool() string {
@@ -1258,7 +1582,7 @@ type Execution struct {
 
 func (x *Execution) Reset() {
 	*x = Execution{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1594,7 @@ func (x *Execution) String() string {
 func (*Execution) ProtoMessage() {}
 
 func (x *Execution) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[8]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1607,7 @@ func (x *Execution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Execution.ProtoReflect.Descriptor instead.
 func (*Execution) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{8}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Execution) GetTool() string {
@@ -1332,7 +1656,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1668,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[9]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1681,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{9}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Cancellation) GetMessage() string {
@@ -1378,7 +1702,7 @@ type PlanChange struct {
 
 func (x *PlanChange) Reset() {
 	*x = PlanChange{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1714,7 @@ func (x *PlanChange) String() string {
 func (*PlanChange) ProtoMessage() {}
 
 func (x *PlanChange) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[10]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1727,7 @@ func (x *PlanChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanChange.ProtoReflect.Descriptor instead.
 func (*PlanChange) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{10}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PlanChange) GetPlan() *Content {
@@ -1424,7 +1748,7 @@ type TokenChange struct {
 
 func (x *TokenChange) Reset() {
 	*x = TokenChange{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1760,7 @@ func (x *TokenChange) String() string {
 func (*TokenChange) ProtoMessage() {}
 
 func (x *TokenChange) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[11]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1773,7 @@ func (x *TokenChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenChange.ProtoReflect.Descriptor instead.
 func (*TokenChange) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{11}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TokenChange) GetToken() *v1.Token {
@@ -1470,7 +1794,7 @@ type Restore struct {
 	KeptPending bool `protobuf:"varint,3,opt,name=kept_pending,json=keptPending,proto3" json:"kept_pending,omitempty"`
 	// Required. The log that the backup was made of.
 	PreviousLogId string `protobuf:"bytes,4,opt,name=previous_log_id,json=previousLogId,proto3" json:"previous_log_id,omitempty"`
-	// Required. How many entries the two logs share. That log may have had more, which this one lacks.
+	// Required. How many entries came back. That log may have had others, which this one lacks.
 	PreviousSize  int64 `protobuf:"varint,5,opt,name=previous_size,json=previousSize,proto3" json:"previous_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1478,7 +1802,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[12]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1814,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[12]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1827,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{12}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Restore) GetTakenAt() *timestamppb.Timestamp {
@@ -1550,7 +1874,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1886,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,14 +1899,14 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{13}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{17}
 }
 
 var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xe9\x10\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/pause.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xaf\x13\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1594,10 +1918,15 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
 	"pending_id\x18\b \x01(\tR\tpendingId\x12\x17\n" +
 	"\acall_id\x18\t \x01(\tR\x06callId\x12\x15\n" +
-	"\x06log_id\x18d \x01(\tR\x05logId\x12B\n" +
+	"\x06log_id\x18d \x01(\tR\x05logId\x124\n" +
+	"\brecorded\x18e \x01(\v2\x18.reins.audit.v1.RecordedR\brecorded\x12B\n" +
 	"\x0frequest_created\x18\n" +
 	" \x01(\v2\x17.reins.audit.v1.RequestH\x00R\x0erequestCreated\x12C\n" +
-	"\x0frequest_decided\x18\v \x01(\v2\x18.reins.audit.v1.DecisionH\x00R\x0erequestDecided\x12E\n" +
+	"\x0frequest_decided\x18\v \x01(\v2\x18.reins.audit.v1.DecisionH\x00R\x0erequestDecided\x12D\n" +
+	"\x10decision_refused\x18\x1e \x01(\v2\x17.reins.audit.v1.RefusalH\x00R\x0fdecisionRefused\x12H\n" +
+	"\x10turn_interrupted\x18\x1f \x01(\v2\x1b.reins.audit.v1.InterruptedH\x00R\x0fturnInterrupted\x12<\n" +
+	"\fturn_resumed\x18  \x01(\v2\x17.reins.audit.v1.ResumedH\x00R\vturnResumed\x12@\n" +
+	"\x0eevents_dropped\x18! \x01(\v2\x17.reins.audit.v1.DroppedH\x00R\reventsDropped\x12E\n" +
 	"\x0frequest_retired\x18\f \x01(\v2\x1a.reins.audit.v1.RetirementH\x00R\x0erequestRetired\x12;\n" +
 	"\fcall_allowed\x18\r \x01(\v2\x16.reins.audit.v1.RulingH\x00R\vcallAllowed\x129\n" +
 	"\vcall_denied\x18\x0e \x01(\v2\x16.reins.audit.v1.RulingH\x00R\n" +
@@ -1658,7 +1987,24 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\vfor_session\x18\x04 \x01(\bH\x00R\n" +
 	"forSession\x88\x01\x01\x122\n" +
 	"\x06reason\x18\x05 \x01(\x0e2\x1a.reins.supervise.v1.ReasonR\x06reasonB\x0e\n" +
-	"\f_for_session\"e\n" +
+	"\f_for_session\"w\n" +
+	"\aRefusal\x12<\n" +
+	"\bdecision\x18\x01 \x01(\x0e2 .reins.supervise.v1.DecisionKindR\bdecision\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\x96\x01\n" +
+	"\vInterrupted\x124\n" +
+	"\x04type\x18\x01 \x01(\x0e2 .reins.audit.v1.InterruptionTypeR\x04type\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x02 \x01(\tR\n" +
+	"checkpoint\x121\n" +
+	"\apayload\x18\x03 \x01(\v2\x17.reins.audit.v1.ContentR\apayload\"|\n" +
+	"\bRecorded\x12\x0e\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\x12\x19\n" +
+	"\btoken_id\x18\x02 \x01(\tR\atokenId\x12\x19\n" +
+	"\bevent_id\x18\x03 \x01(\tR\aeventId\x12*\n" +
+	"\x02at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\x1f\n" +
+	"\aDropped\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x04R\x05count\"e\n" +
 	"\n" +
 	"Retirement\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.reins.supervise.v1.ReasonR\x06reason\x12#\n" +
@@ -1712,7 +2058,7 @@ func file_reins_audit_v1_entry_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_audit_v1_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_reins_audit_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_reins_audit_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(Executor)(0),                 // 0: reins.audit.v1.Executor
 	(Outcome)(0),                  // 1: reins.audit.v1.Outcome
@@ -1722,81 +2068,96 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*Tally)(nil),                 // 5: reins.audit.v1.Tally
 	(*Escalation)(nil),            // 6: reins.audit.v1.Escalation
 	(*Decision)(nil),              // 7: reins.audit.v1.Decision
-	(*Retirement)(nil),            // 8: reins.audit.v1.Retirement
-	(*Ruling)(nil),                // 9: reins.audit.v1.Ruling
-	(*Execution)(nil),             // 10: reins.audit.v1.Execution
-	(*Cancellation)(nil),          // 11: reins.audit.v1.Cancellation
-	(*PlanChange)(nil),            // 12: reins.audit.v1.PlanChange
-	(*TokenChange)(nil),           // 13: reins.audit.v1.TokenChange
-	(*Restore)(nil),               // 14: reins.audit.v1.Restore
-	(*Mark)(nil),                  // 15: reins.audit.v1.Mark
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*v1.Notice)(nil),             // 17: reins.runtime.v1.Notice
-	(*v1.Compaction)(nil),         // 18: reins.runtime.v1.Compaction
-	(*v1.Breach)(nil),             // 19: reins.runtime.v1.Breach
-	(*SubAgentInvoked)(nil),       // 20: reins.audit.v1.SubAgentInvoked
-	(*AgentHandoff)(nil),          // 21: reins.audit.v1.AgentHandoff
-	(*MemoryRecall)(nil),          // 22: reins.audit.v1.MemoryRecall
-	(*ToolErrorTerminal)(nil),     // 23: reins.audit.v1.ToolErrorTerminal
-	(*v1.SandboxUse)(nil),         // 24: reins.runtime.v1.SandboxUse
-	(*v11.Answerers)(nil),         // 25: reins.supervise.v1.Answerers
-	(*v11.PendingOrigin)(nil),     // 26: reins.supervise.v1.PendingOrigin
-	(v11.DecisionKind)(0),         // 27: reins.supervise.v1.DecisionKind
-	(v11.Reason)(0),               // 28: reins.supervise.v1.Reason
-	(*v1.Token)(nil),              // 29: reins.runtime.v1.Token
+	(*Refusal)(nil),               // 8: reins.audit.v1.Refusal
+	(*Interrupted)(nil),           // 9: reins.audit.v1.Interrupted
+	(*Recorded)(nil),              // 10: reins.audit.v1.Recorded
+	(*Dropped)(nil),               // 11: reins.audit.v1.Dropped
+	(*Retirement)(nil),            // 12: reins.audit.v1.Retirement
+	(*Ruling)(nil),                // 13: reins.audit.v1.Ruling
+	(*Execution)(nil),             // 14: reins.audit.v1.Execution
+	(*Cancellation)(nil),          // 15: reins.audit.v1.Cancellation
+	(*PlanChange)(nil),            // 16: reins.audit.v1.PlanChange
+	(*TokenChange)(nil),           // 17: reins.audit.v1.TokenChange
+	(*Restore)(nil),               // 18: reins.audit.v1.Restore
+	(*Mark)(nil),                  // 19: reins.audit.v1.Mark
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Resumed)(nil),               // 21: reins.audit.v1.Resumed
+	(*v1.Notice)(nil),             // 22: reins.runtime.v1.Notice
+	(*v1.Compaction)(nil),         // 23: reins.runtime.v1.Compaction
+	(*v1.Breach)(nil),             // 24: reins.runtime.v1.Breach
+	(*SubAgentInvoked)(nil),       // 25: reins.audit.v1.SubAgentInvoked
+	(*AgentHandoff)(nil),          // 26: reins.audit.v1.AgentHandoff
+	(*MemoryRecall)(nil),          // 27: reins.audit.v1.MemoryRecall
+	(*ToolErrorTerminal)(nil),     // 28: reins.audit.v1.ToolErrorTerminal
+	(*v1.SandboxUse)(nil),         // 29: reins.runtime.v1.SandboxUse
+	(*v11.Answerers)(nil),         // 30: reins.supervise.v1.Answerers
+	(*v11.PendingOrigin)(nil),     // 31: reins.supervise.v1.PendingOrigin
+	(v11.DecisionKind)(0),         // 32: reins.supervise.v1.DecisionKind
+	(v11.Reason)(0),               // 33: reins.supervise.v1.Reason
+	(InterruptionType)(0),         // 34: reins.audit.v1.InterruptionType
+	(*v1.Token)(nil),              // 35: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
-	16, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
-	4,  // 1: reins.audit.v1.Entry.request_created:type_name -> reins.audit.v1.Request
-	7,  // 2: reins.audit.v1.Entry.request_decided:type_name -> reins.audit.v1.Decision
-	8,  // 3: reins.audit.v1.Entry.request_retired:type_name -> reins.audit.v1.Retirement
-	9,  // 4: reins.audit.v1.Entry.call_allowed:type_name -> reins.audit.v1.Ruling
-	9,  // 5: reins.audit.v1.Entry.call_denied:type_name -> reins.audit.v1.Ruling
-	10, // 6: reins.audit.v1.Entry.execution_begun:type_name -> reins.audit.v1.Execution
-	10, // 7: reins.audit.v1.Entry.execution_finished:type_name -> reins.audit.v1.Execution
-	17, // 8: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
-	11, // 9: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
-	15, // 10: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
-	18, // 11: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
-	19, // 12: reins.audit.v1.Entry.usage_limit_exceeded:type_name -> reins.runtime.v1.Breach
-	12, // 13: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
-	15, // 14: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
-	15, // 15: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
-	15, // 16: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
-	13, // 17: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
-	13, // 18: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
-	14, // 19: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
-	5,  // 20: reins.audit.v1.Entry.request_voted:type_name -> reins.audit.v1.Tally
-	6,  // 21: reins.audit.v1.Entry.request_escalated:type_name -> reins.audit.v1.Escalation
-	20, // 22: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
-	21, // 23: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
-	22, // 24: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
-	23, // 25: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
-	24, // 26: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.runtime.v1.SandboxUse
-	24, // 27: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.runtime.v1.SandboxUse
-	3,  // 28: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
-	3,  // 29: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
-	25, // 30: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
-	26, // 31: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	16, // 32: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
-	25, // 33: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
-	25, // 34: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
-	27, // 35: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
-	3,  // 36: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
-	28, // 37: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
-	28, // 38: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
-	3,  // 39: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
-	0,  // 40: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
-	1,  // 41: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
-	3,  // 42: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 43: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	29, // 44: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	16, // 45: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	20, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
+	10, // 1: reins.audit.v1.Entry.recorded:type_name -> reins.audit.v1.Recorded
+	4,  // 2: reins.audit.v1.Entry.request_created:type_name -> reins.audit.v1.Request
+	7,  // 3: reins.audit.v1.Entry.request_decided:type_name -> reins.audit.v1.Decision
+	8,  // 4: reins.audit.v1.Entry.decision_refused:type_name -> reins.audit.v1.Refusal
+	9,  // 5: reins.audit.v1.Entry.turn_interrupted:type_name -> reins.audit.v1.Interrupted
+	21, // 6: reins.audit.v1.Entry.turn_resumed:type_name -> reins.audit.v1.Resumed
+	11, // 7: reins.audit.v1.Entry.events_dropped:type_name -> reins.audit.v1.Dropped
+	12, // 8: reins.audit.v1.Entry.request_retired:type_name -> reins.audit.v1.Retirement
+	13, // 9: reins.audit.v1.Entry.call_allowed:type_name -> reins.audit.v1.Ruling
+	13, // 10: reins.audit.v1.Entry.call_denied:type_name -> reins.audit.v1.Ruling
+	14, // 11: reins.audit.v1.Entry.execution_begun:type_name -> reins.audit.v1.Execution
+	14, // 12: reins.audit.v1.Entry.execution_finished:type_name -> reins.audit.v1.Execution
+	22, // 13: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
+	15, // 14: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
+	19, // 15: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
+	23, // 16: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
+	24, // 17: reins.audit.v1.Entry.usage_limit_exceeded:type_name -> reins.runtime.v1.Breach
+	16, // 18: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
+	19, // 19: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
+	19, // 20: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
+	19, // 21: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
+	17, // 22: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
+	17, // 23: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
+	18, // 24: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
+	5,  // 25: reins.audit.v1.Entry.request_voted:type_name -> reins.audit.v1.Tally
+	6,  // 26: reins.audit.v1.Entry.request_escalated:type_name -> reins.audit.v1.Escalation
+	25, // 27: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
+	26, // 28: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
+	27, // 29: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
+	28, // 30: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
+	29, // 31: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.runtime.v1.SandboxUse
+	29, // 32: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.runtime.v1.SandboxUse
+	3,  // 33: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
+	3,  // 34: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
+	30, // 35: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
+	31, // 36: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
+	20, // 37: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
+	30, // 38: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
+	30, // 39: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
+	32, // 40: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
+	3,  // 41: reins.audit.v1.Decision.input:type_name -> reins.audit.v1.Content
+	33, // 42: reins.audit.v1.Decision.reason:type_name -> reins.supervise.v1.Reason
+	32, // 43: reins.audit.v1.Refusal.decision:type_name -> reins.supervise.v1.DecisionKind
+	34, // 44: reins.audit.v1.Interrupted.type:type_name -> reins.audit.v1.InterruptionType
+	3,  // 45: reins.audit.v1.Interrupted.payload:type_name -> reins.audit.v1.Content
+	20, // 46: reins.audit.v1.Recorded.at:type_name -> google.protobuf.Timestamp
+	33, // 47: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
+	3,  // 48: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
+	0,  // 49: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
+	1,  // 50: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
+	3,  // 51: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
+	3,  // 52: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	35, // 53: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	20, // 54: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -1804,10 +2165,15 @@ func file_reins_audit_v1_entry_proto_init() {
 	if File_reins_audit_v1_entry_proto != nil {
 		return
 	}
+	file_reins_audit_v1_pause_proto_init()
 	file_reins_audit_v1_team_proto_init()
 	file_reins_audit_v1_entry_proto_msgTypes[0].OneofWrappers = []any{
 		(*Entry_RequestCreated)(nil),
 		(*Entry_RequestDecided)(nil),
+		(*Entry_DecisionRefused)(nil),
+		(*Entry_TurnInterrupted)(nil),
+		(*Entry_TurnResumed)(nil),
+		(*Entry_EventsDropped)(nil),
 		(*Entry_RequestRetired)(nil),
 		(*Entry_CallAllowed)(nil),
 		(*Entry_CallDenied)(nil),
@@ -1842,7 +2208,7 @@ func file_reins_audit_v1_entry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_audit_v1_entry_proto_rawDesc), len(file_reins_audit_v1_entry_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -44,7 +44,9 @@ type ListEntriesRequest struct {
 	// The previous page's next. It is the seq of the last entry that was listed.
 	Cursor string `protobuf:"bytes,9,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// List from the end of the log backwards.
-	NewestFirst   bool `protobuf:"varint,10,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	NewestFirst bool `protobuf:"varint,10,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// "runtime" for only what Reins saw itself, or "recorded" for only what programs recorded.
+	Source        string `protobuf:"bytes,11,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,6 +151,13 @@ func (x *ListEntriesRequest) GetNewestFirst() bool {
 	return false
 }
 
+func (x *ListEntriesRequest) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
 // A page of entries.
 type ListEntriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -240,7 +249,9 @@ type WatchEntriesRequest struct {
 	// Only entries before this time.
 	Until *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
 	// Start after the entry with this seq. Empty means from now, and "0" from the beginning.
-	Cursor        string `protobuf:"bytes,8,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor string `protobuf:"bytes,8,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// "runtime" for only what Reins saw itself, or "recorded" for only what programs recorded.
+	Source        string `protobuf:"bytes,9,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,6 +342,13 @@ func (x *WatchEntriesRequest) GetCursor() string {
 	return ""
 }
 
+func (x *WatchEntriesRequest) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
 // One entry of the stream.
 type WatchEntriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -381,7 +399,7 @@ var File_reins_audit_v1_service_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1creins/audit/v1/service.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/entry.proto\"\xc2\x02\n" +
+	"\x1creins/audit/v1/service.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/entry.proto\x1a\x1areins/audit/v1/proof.proto\x1a\x1breins/audit/v1/record.proto\"\xda\x02\n" +
 	"\x12ListEntriesRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12\x14\n" +
@@ -394,13 +412,14 @@ const file_reins_audit_v1_service_proto_rawDesc = "" +
 	"\x05limit\x18\b \x01(\rR\x05limit\x12\x16\n" +
 	"\x06cursor\x18\t \x01(\tR\x06cursor\x12!\n" +
 	"\fnewest_first\x18\n" +
-	" \x01(\bR\vnewestFirst\"\x8e\x01\n" +
+	" \x01(\bR\vnewestFirst\x12\x16\n" +
+	"\x06source\x18\v \x01(\tR\x06source\"\x8e\x01\n" +
 	"\x13ListEntriesResponse\x12+\n" +
 	"\x05items\x18\x01 \x03(\v2\x15.reins.audit.v1.EntryR\x05items\x12\x12\n" +
 	"\x04next\x18\x02 \x01(\tR\x04next\x12\x1f\n" +
 	"\vfeed_cursor\x18\x03 \x01(\tR\n" +
 	"feedCursor\x12\x15\n" +
-	"\x06log_id\x18\x04 \x01(\tR\x05logId\"\x8a\x02\n" +
+	"\x06log_id\x18\x04 \x01(\tR\x05logId\"\xa2\x02\n" +
 	"\x13WatchEntriesRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12\x14\n" +
@@ -410,12 +429,20 @@ const file_reins_audit_v1_service_proto_rawDesc = "" +
 	"pending_id\x18\x05 \x01(\tR\tpendingId\x120\n" +
 	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
-	"\x06cursor\x18\b \x01(\tR\x06cursor\"C\n" +
+	"\x06cursor\x18\b \x01(\tR\x06cursor\x12\x16\n" +
+	"\x06source\x18\t \x01(\tR\x06source\"C\n" +
 	"\x14WatchEntriesResponse\x12+\n" +
-	"\x05entry\x18\x01 \x01(\v2\x15.reins.audit.v1.EntryR\x05entry2\xc3\x01\n" +
+	"\x05entry\x18\x01 \x01(\v2\x15.reins.audit.v1.EntryR\x05entry2\xca\x05\n" +
 	"\fAuditService\x12V\n" +
 	"\vListEntries\x12\".reins.audit.v1.ListEntriesRequest\x1a#.reins.audit.v1.ListEntriesResponse\x12[\n" +
-	"\fWatchEntries\x12#.reins.audit.v1.WatchEntriesRequest\x1a$.reins.audit.v1.WatchEntriesResponse0\x01B7Z5github.com/reins-dev/reins/gen/reins/audit/v1;auditv1b\x06proto3"
+	"\fWatchEntries\x12#.reins.audit.v1.WatchEntriesRequest\x1a$.reins.audit.v1.WatchEntriesResponse0\x01\x12Y\n" +
+	"\fRecordEvents\x12#.reins.audit.v1.RecordEventsRequest\x1a$.reins.audit.v1.RecordEventsResponse\x12J\n" +
+	"\aGetKeys\x12\x1e.reins.audit.v1.GetKeysRequest\x1a\x1f.reins.audit.v1.GetKeysResponse\x12\\\n" +
+	"\rGetCheckpoint\x12$.reins.audit.v1.GetCheckpointRequest\x1a%.reins.audit.v1.GetCheckpointResponse\x12\\\n" +
+	"\rExportEntries\x12$.reins.audit.v1.ExportEntriesRequest\x1a%.reins.audit.v1.ExportEntriesResponse\x12M\n" +
+	"\bGetProof\x12\x1f.reins.audit.v1.GetProofRequest\x1a .reins.audit.v1.GetProofResponse\x12S\n" +
+	"\n" +
+	"GetReceipt\x12!.reins.audit.v1.GetReceiptRequest\x1a\".reins.audit.v1.GetReceiptResponseB7Z5github.com/reins-dev/reins/gen/reins/audit/v1;auditv1b\x06proto3"
 
 var (
 	file_reins_audit_v1_service_proto_rawDescOnce sync.Once
@@ -437,23 +464,47 @@ var file_reins_audit_v1_service_proto_goTypes = []any{
 	(*WatchEntriesResponse)(nil),  // 3: reins.audit.v1.WatchEntriesResponse
 	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 	(*Entry)(nil),                 // 5: reins.audit.v1.Entry
+	(*RecordEventsRequest)(nil),   // 6: reins.audit.v1.RecordEventsRequest
+	(*GetKeysRequest)(nil),        // 7: reins.audit.v1.GetKeysRequest
+	(*GetCheckpointRequest)(nil),  // 8: reins.audit.v1.GetCheckpointRequest
+	(*ExportEntriesRequest)(nil),  // 9: reins.audit.v1.ExportEntriesRequest
+	(*GetProofRequest)(nil),       // 10: reins.audit.v1.GetProofRequest
+	(*GetReceiptRequest)(nil),     // 11: reins.audit.v1.GetReceiptRequest
+	(*RecordEventsResponse)(nil),  // 12: reins.audit.v1.RecordEventsResponse
+	(*GetKeysResponse)(nil),       // 13: reins.audit.v1.GetKeysResponse
+	(*GetCheckpointResponse)(nil), // 14: reins.audit.v1.GetCheckpointResponse
+	(*ExportEntriesResponse)(nil), // 15: reins.audit.v1.ExportEntriesResponse
+	(*GetProofResponse)(nil),      // 16: reins.audit.v1.GetProofResponse
+	(*GetReceiptResponse)(nil),    // 17: reins.audit.v1.GetReceiptResponse
 }
 var file_reins_audit_v1_service_proto_depIdxs = []int32{
-	4, // 0: reins.audit.v1.ListEntriesRequest.since:type_name -> google.protobuf.Timestamp
-	4, // 1: reins.audit.v1.ListEntriesRequest.until:type_name -> google.protobuf.Timestamp
-	5, // 2: reins.audit.v1.ListEntriesResponse.items:type_name -> reins.audit.v1.Entry
-	4, // 3: reins.audit.v1.WatchEntriesRequest.since:type_name -> google.protobuf.Timestamp
-	4, // 4: reins.audit.v1.WatchEntriesRequest.until:type_name -> google.protobuf.Timestamp
-	5, // 5: reins.audit.v1.WatchEntriesResponse.entry:type_name -> reins.audit.v1.Entry
-	0, // 6: reins.audit.v1.AuditService.ListEntries:input_type -> reins.audit.v1.ListEntriesRequest
-	2, // 7: reins.audit.v1.AuditService.WatchEntries:input_type -> reins.audit.v1.WatchEntriesRequest
-	1, // 8: reins.audit.v1.AuditService.ListEntries:output_type -> reins.audit.v1.ListEntriesResponse
-	3, // 9: reins.audit.v1.AuditService.WatchEntries:output_type -> reins.audit.v1.WatchEntriesResponse
-	8, // [8:10] is the sub-list for method output_type
-	6, // [6:8] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	4,  // 0: reins.audit.v1.ListEntriesRequest.since:type_name -> google.protobuf.Timestamp
+	4,  // 1: reins.audit.v1.ListEntriesRequest.until:type_name -> google.protobuf.Timestamp
+	5,  // 2: reins.audit.v1.ListEntriesResponse.items:type_name -> reins.audit.v1.Entry
+	4,  // 3: reins.audit.v1.WatchEntriesRequest.since:type_name -> google.protobuf.Timestamp
+	4,  // 4: reins.audit.v1.WatchEntriesRequest.until:type_name -> google.protobuf.Timestamp
+	5,  // 5: reins.audit.v1.WatchEntriesResponse.entry:type_name -> reins.audit.v1.Entry
+	0,  // 6: reins.audit.v1.AuditService.ListEntries:input_type -> reins.audit.v1.ListEntriesRequest
+	2,  // 7: reins.audit.v1.AuditService.WatchEntries:input_type -> reins.audit.v1.WatchEntriesRequest
+	6,  // 8: reins.audit.v1.AuditService.RecordEvents:input_type -> reins.audit.v1.RecordEventsRequest
+	7,  // 9: reins.audit.v1.AuditService.GetKeys:input_type -> reins.audit.v1.GetKeysRequest
+	8,  // 10: reins.audit.v1.AuditService.GetCheckpoint:input_type -> reins.audit.v1.GetCheckpointRequest
+	9,  // 11: reins.audit.v1.AuditService.ExportEntries:input_type -> reins.audit.v1.ExportEntriesRequest
+	10, // 12: reins.audit.v1.AuditService.GetProof:input_type -> reins.audit.v1.GetProofRequest
+	11, // 13: reins.audit.v1.AuditService.GetReceipt:input_type -> reins.audit.v1.GetReceiptRequest
+	1,  // 14: reins.audit.v1.AuditService.ListEntries:output_type -> reins.audit.v1.ListEntriesResponse
+	3,  // 15: reins.audit.v1.AuditService.WatchEntries:output_type -> reins.audit.v1.WatchEntriesResponse
+	12, // 16: reins.audit.v1.AuditService.RecordEvents:output_type -> reins.audit.v1.RecordEventsResponse
+	13, // 17: reins.audit.v1.AuditService.GetKeys:output_type -> reins.audit.v1.GetKeysResponse
+	14, // 18: reins.audit.v1.AuditService.GetCheckpoint:output_type -> reins.audit.v1.GetCheckpointResponse
+	15, // 19: reins.audit.v1.AuditService.ExportEntries:output_type -> reins.audit.v1.ExportEntriesResponse
+	16, // 20: reins.audit.v1.AuditService.GetProof:output_type -> reins.audit.v1.GetProofResponse
+	17, // 21: reins.audit.v1.AuditService.GetReceipt:output_type -> reins.audit.v1.GetReceiptResponse
+	14, // [14:22] is the sub-list for method output_type
+	6,  // [6:14] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_service_proto_init() }
@@ -462,6 +513,8 @@ func file_reins_audit_v1_service_proto_init() {
 		return
 	}
 	file_reins_audit_v1_entry_proto_init()
+	file_reins_audit_v1_proof_proto_init()
+	file_reins_audit_v1_record_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -351,6 +351,7 @@ type Event struct {
 	//	*Event_Parked
 	//	*Event_QueueChanged
 	//	*Event_Resolved
+	//	*Event_DecisionRefused
 	//	*Event_StepBegun
 	//	*Event_StepFinished
 	//	*Event_Metered
@@ -527,6 +528,15 @@ func (x *Event) GetResolved() *Resolved {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_Resolved); ok {
 			return x.Resolved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetDecisionRefused() *DecisionRefused {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_DecisionRefused); ok {
+			return x.DecisionRefused
 		}
 	}
 	return nil
@@ -799,6 +809,11 @@ type Event_Resolved struct {
 	Resolved *Resolved `protobuf:"bytes,13,opt,name=resolved,proto3,oneof"`
 }
 
+type Event_DecisionRefused struct {
+	// A decision was not taken.
+	DecisionRefused *DecisionRefused `protobuf:"bytes,130,opt,name=decision_refused,json=decisionRefused,proto3,oneof"`
+}
+
 type Event_StepBegun struct {
 	// A tool is about to run.
 	StepBegun *StepBegun `protobuf:"bytes,14,opt,name=step_begun,json=stepBegun,proto3,oneof"`
@@ -934,6 +949,8 @@ func (*Event_Parked) isEvent_Kind() {}
 func (*Event_QueueChanged) isEvent_Kind() {}
 
 func (*Event_Resolved) isEvent_Kind() {}
+
+func (*Event_DecisionRefused) isEvent_Kind() {}
 
 func (*Event_StepBegun) isEvent_Kind() {}
 
@@ -1979,7 +1996,9 @@ type Resolved struct {
 	// The fingerprint that is allowed from now on, after an approval for the session.
 	Grant []byte `protobuf:"bytes,5,opt,name=grant,proto3" json:"grant,omitempty"`
 	// The step that waited on it.
-	StepId        string `protobuf:"bytes,6,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	StepId string `protobuf:"bytes,6,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
+	// Whether it was an ask, for which no turn waited.
+	Ask           bool `protobuf:"varint,30,opt,name=ask,proto3" json:"ask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2054,6 +2073,13 @@ func (x *Resolved) GetStepId() string {
 		return x.StepId
 	}
 	return ""
+}
+
+func (x *Resolved) GetAsk() bool {
+	if x != nil {
+		return x.Ask
+	}
+	return false
 }
 
 // A tool is about to run. Read-only tools run without it.
@@ -2717,7 +2743,7 @@ var File_reins_runtime_v1_journal_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
+	"\x1ereins/runtime/v1/journal.proto\x12\x10reins.runtime.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/refusal.proto\x1a\x1creins/runtime/v1/rules.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1breins/runtime/v1/team.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xb7\x02\n" +
 	"\x05Entry\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x14\n" +
@@ -2728,7 +2754,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
 	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
-	"\ropens_session\x18( \x01(\bR\fopensSession\"\xd0\x12\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\xa1\x13\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2743,7 +2769,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	" \x01(\v2\x1e.reins.runtime.v1.ModelRepliedH\x00R\fmodelReplied\x122\n" +
 	"\x06parked\x18\v \x01(\v2\x18.reins.runtime.v1.ParkedH\x00R\x06parked\x12E\n" +
 	"\rqueue_changed\x18\f \x01(\v2\x1e.reins.runtime.v1.QueueChangedH\x00R\fqueueChanged\x128\n" +
-	"\bresolved\x18\r \x01(\v2\x1a.reins.runtime.v1.ResolvedH\x00R\bresolved\x12<\n" +
+	"\bresolved\x18\r \x01(\v2\x1a.reins.runtime.v1.ResolvedH\x00R\bresolved\x12O\n" +
+	"\x10decision_refused\x18\x82\x01 \x01(\v2!.reins.runtime.v1.DecisionRefusedH\x00R\x0fdecisionRefused\x12<\n" +
 	"\n" +
 	"step_begun\x18\x0e \x01(\v2\x1b.reins.runtime.v1.StepBegunH\x00R\tstepBegun\x12E\n" +
 	"\rstep_finished\x18\x0f \x01(\v2\x1e.reins.runtime.v1.StepFinishedH\x00R\fstepFinished\x125\n" +
@@ -2839,7 +2866,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\fQueueChanged\x12\x1f\n" +
 	"\vpending_ids\x18\x01 \x03(\tR\n" +
 	"pendingIds\x12\x16\n" +
-	"\x06queued\x18\x02 \x01(\rR\x06queued\"\xc9\x01\n" +
+	"\x06queued\x18\x02 \x01(\rR\x06queued\"\xdb\x01\n" +
 	"\bResolved\x12\x1d\n" +
 	"\n" +
 	"pending_id\x18\x01 \x01(\tR\tpendingId\x12\x17\n" +
@@ -2849,7 +2876,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"resolution\x12\x16\n" +
 	"\x06queued\x18\x04 \x01(\rR\x06queued\x12\x14\n" +
 	"\x05grant\x18\x05 \x01(\fR\x05grant\x12\x17\n" +
-	"\astep_id\x18\x06 \x01(\tR\x06stepId\"\xcb\x01\n" +
+	"\astep_id\x18\x06 \x01(\tR\x06stepId\x12\x10\n" +
+	"\x03ask\x18\x1e \x01(\bR\x03ask\"\xcb\x01\n" +
 	"\tStepBegun\x12\x17\n" +
 	"\aturn_id\x18\x01 \x01(\tR\x06turnId\x12\x17\n" +
 	"\astep_id\x18\x02 \x01(\tR\x06stepId\x12\x1d\n" +
@@ -2962,30 +2990,31 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*SessionReset)(nil),          // 27: reins.runtime.v1.SessionReset
 	(*Restored)(nil),              // 28: reins.runtime.v1.Restored
 	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*Metered)(nil),               // 30: reins.runtime.v1.Metered
-	(*ContextFolded)(nil),         // 31: reins.runtime.v1.ContextFolded
-	(*Advanced)(nil),              // 32: reins.runtime.v1.Advanced
-	(*Delegated)(nil),             // 33: reins.runtime.v1.Delegated
-	(*DelegateWaiting)(nil),       // 34: reins.runtime.v1.DelegateWaiting
-	(*Remembered)(nil),            // 35: reins.runtime.v1.Remembered
-	(*Recalled)(nil),              // 36: reins.runtime.v1.Recalled
-	(*ToolErrorTerminal)(nil),     // 37: reins.runtime.v1.ToolErrorTerminal
-	(*SessionConfigured)(nil),     // 38: reins.runtime.v1.SessionConfigured
-	(*RawFrames)(nil),             // 39: reins.runtime.v1.RawFrames
-	(*SandboxUse)(nil),            // 40: reins.runtime.v1.SandboxUse
-	(*WatchReport)(nil),           // 41: reins.runtime.v1.WatchReport
-	(*Token)(nil),                 // 42: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 43: reins.supervise.v1.PendingOrigin
-	(*Lineage)(nil),               // 44: reins.runtime.v1.Lineage
-	(*v1.PendingAction)(nil),      // 45: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 46: reins.supervise.v1.Answerers
-	(*Rules)(nil),                 // 47: reins.runtime.v1.Rules
-	(*v1.Resolution)(nil),         // 48: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 49: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 50: reins.runtime.v1.TurnStatus
-	(*Handoff)(nil),               // 51: reins.runtime.v1.Handoff
-	(*Usage)(nil),                 // 52: reins.runtime.v1.Usage
-	(*Breach)(nil),                // 53: reins.runtime.v1.Breach
+	(*DecisionRefused)(nil),       // 30: reins.runtime.v1.DecisionRefused
+	(*Metered)(nil),               // 31: reins.runtime.v1.Metered
+	(*ContextFolded)(nil),         // 32: reins.runtime.v1.ContextFolded
+	(*Advanced)(nil),              // 33: reins.runtime.v1.Advanced
+	(*Delegated)(nil),             // 34: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 35: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 36: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 37: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 38: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 39: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 40: reins.runtime.v1.RawFrames
+	(*SandboxUse)(nil),            // 41: reins.runtime.v1.SandboxUse
+	(*WatchReport)(nil),           // 42: reins.runtime.v1.WatchReport
+	(*Token)(nil),                 // 43: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 44: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 45: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 46: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 47: reins.supervise.v1.Answerers
+	(*Rules)(nil),                 // 48: reins.runtime.v1.Rules
+	(*v1.Resolution)(nil),         // 49: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 50: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 51: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 52: reins.runtime.v1.Handoff
+	(*Usage)(nil),                 // 53: reins.runtime.v1.Usage
+	(*Breach)(nil),                // 54: reins.runtime.v1.Breach
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	29, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
@@ -3003,53 +3032,54 @@ var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
 	17, // 12: reins.runtime.v1.Event.parked:type_name -> reins.runtime.v1.Parked
 	18, // 13: reins.runtime.v1.Event.queue_changed:type_name -> reins.runtime.v1.QueueChanged
 	19, // 14: reins.runtime.v1.Event.resolved:type_name -> reins.runtime.v1.Resolved
-	20, // 15: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
-	21, // 16: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
-	30, // 17: reins.runtime.v1.Event.metered:type_name -> reins.runtime.v1.Metered
-	22, // 18: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
-	23, // 19: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
-	24, // 20: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
-	31, // 21: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
-	25, // 22: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
-	26, // 23: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
-	27, // 24: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
-	28, // 25: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	32, // 26: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
-	33, // 27: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
-	34, // 28: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
-	35, // 29: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
-	36, // 30: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
-	37, // 31: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
-	38, // 32: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
-	39, // 33: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
-	40, // 34: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
-	41, // 35: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
-	8,  // 36: reins.runtime.v1.Event.kept_files_lost:type_name -> reins.runtime.v1.KeptFilesLost
-	42, // 37: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	42, // 38: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	43, // 39: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	44, // 40: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
-	44, // 41: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
-	16, // 42: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 43: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	45, // 44: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	46, // 45: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	47, // 46: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
-	48, // 47: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 48: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 49: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 50: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	49, // 51: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	50, // 52: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	51, // 53: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
-	52, // 54: reins.runtime.v1.TurnEnded.usage:type_name -> reins.runtime.v1.Usage
-	53, // 55: reins.runtime.v1.TurnEnded.breach:type_name -> reins.runtime.v1.Breach
-	29, // 56: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	30, // 15: reins.runtime.v1.Event.decision_refused:type_name -> reins.runtime.v1.DecisionRefused
+	20, // 16: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
+	21, // 17: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
+	31, // 18: reins.runtime.v1.Event.metered:type_name -> reins.runtime.v1.Metered
+	22, // 19: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
+	23, // 20: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
+	24, // 21: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
+	32, // 22: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
+	25, // 23: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
+	26, // 24: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
+	27, // 25: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
+	28, // 26: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
+	33, // 27: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
+	34, // 28: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	35, // 29: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	36, // 30: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	37, // 31: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	38, // 32: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	39, // 33: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	40, // 34: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	41, // 35: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
+	42, // 36: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
+	8,  // 37: reins.runtime.v1.Event.kept_files_lost:type_name -> reins.runtime.v1.KeptFilesLost
+	43, // 38: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	43, // 39: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	44, // 40: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	45, // 41: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	45, // 42: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	16, // 43: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 44: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	46, // 45: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	47, // 46: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	48, // 47: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
+	49, // 48: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 49: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 50: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 51: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	50, // 52: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	51, // 53: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	52, // 54: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	53, // 55: reins.runtime.v1.TurnEnded.usage:type_name -> reins.runtime.v1.Usage
+	54, // 56: reins.runtime.v1.TurnEnded.breach:type_name -> reins.runtime.v1.Breach
+	29, // 57: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -3059,6 +3089,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 	}
 	file_reins_runtime_v1_budget_proto_init()
 	file_reins_runtime_v1_context_proto_init()
+	file_reins_runtime_v1_refusal_proto_init()
 	file_reins_runtime_v1_rules_proto_init()
 	file_reins_runtime_v1_sandbox_proto_init()
 	file_reins_runtime_v1_team_proto_init()
@@ -3078,6 +3109,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_Parked)(nil),
 		(*Event_QueueChanged)(nil),
 		(*Event_Resolved)(nil),
+		(*Event_DecisionRefused)(nil),
 		(*Event_StepBegun)(nil),
 		(*Event_StepFinished)(nil),
 		(*Event_Metered)(nil),

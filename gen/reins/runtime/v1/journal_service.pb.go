@@ -678,7 +678,7 @@ var File_reins_runtime_v1_journal_service_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_journal_service_proto_rawDesc = "" +
 	"\n" +
-	"&reins/runtime/v1/journal_service.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1creins/runtime/v1/token.proto\x1a!reins/supervise/v1/contract.proto\":\n" +
+	"&reins/runtime/v1/journal_service.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1ereins/runtime/v1/journal.proto\x1a\x1ereins/runtime/v1/refusal.proto\x1a\x1creins/runtime/v1/token.proto\x1a!reins/supervise/v1/contract.proto\":\n" +
 	"\x13AuthenticateRequest\x12#\n" +
 	"\rsecret_sha256\x18\x01 \x01(\fR\fsecretSha256\"E\n" +
 	"\x14AuthenticateResponse\x12-\n" +
@@ -716,14 +716,15 @@ const file_reins_runtime_v1_journal_service_proto_rawDesc = "" +
 	"resolution\x18\x01 \x01(\v2\x1e.reins.supervise.v1.ResolutionR\n" +
 	"resolution\x12\x16\n" +
 	"\x06queued\x18\x02 \x01(\rR\x06queued\x12.\n" +
-	"\x05votes\x18\x03 \x03(\v2\x18.reins.supervise.v1.VoteR\x05votes2\x9d\x04\n" +
+	"\x05votes\x18\x03 \x03(\v2\x18.reins.supervise.v1.VoteR\x05votes2\xff\x04\n" +
 	"\x0eJournalService\x12]\n" +
 	"\fAuthenticate\x12%.reins.runtime.v1.AuthenticateRequest\x1a&.reins.runtime.v1.AuthenticateResponse\x12N\n" +
 	"\aGetHead\x12 .reins.runtime.v1.GetHeadRequest\x1a!.reins.runtime.v1.GetHeadResponse\x12Z\n" +
 	"\vReadJournal\x12$.reins.runtime.v1.ReadJournalRequest\x1a%.reins.runtime.v1.ReadJournalResponse\x12Z\n" +
 	"\vReadPending\x12$.reins.runtime.v1.ReadPendingRequest\x1a%.reins.runtime.v1.ReadPendingResponse\x12T\n" +
 	"\tReadTrace\x12\".reins.runtime.v1.ReadTraceRequest\x1a#.reins.runtime.v1.ReadTraceResponse\x12N\n" +
-	"\aResolve\x12 .reins.runtime.v1.ResolveRequest\x1a!.reins.runtime.v1.ResolveResponseB;Z9github.com/reins-dev/reins/gen/reins/runtime/v1;runtimev1b\x06proto3"
+	"\aResolve\x12 .reins.runtime.v1.ResolveRequest\x1a!.reins.runtime.v1.ResolveResponse\x12`\n" +
+	"\rRecordRefusal\x12&.reins.runtime.v1.RecordRefusalRequest\x1a'.reins.runtime.v1.RecordRefusalResponseB;Z9github.com/reins-dev/reins/gen/reins/runtime/v1;runtimev1b\x06proto3"
 
 var (
 	file_reins_runtime_v1_journal_service_proto_rawDescOnce sync.Once
@@ -739,26 +740,28 @@ func file_reins_runtime_v1_journal_service_proto_rawDescGZIP() []byte {
 
 var file_reins_runtime_v1_journal_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_reins_runtime_v1_journal_service_proto_goTypes = []any{
-	(*AuthenticateRequest)(nil),  // 0: reins.runtime.v1.AuthenticateRequest
-	(*AuthenticateResponse)(nil), // 1: reins.runtime.v1.AuthenticateResponse
-	(*GetHeadRequest)(nil),       // 2: reins.runtime.v1.GetHeadRequest
-	(*GetHeadResponse)(nil),      // 3: reins.runtime.v1.GetHeadResponse
-	(*ReadJournalRequest)(nil),   // 4: reins.runtime.v1.ReadJournalRequest
-	(*ReadJournalResponse)(nil),  // 5: reins.runtime.v1.ReadJournalResponse
-	(*ReadPendingRequest)(nil),   // 6: reins.runtime.v1.ReadPendingRequest
-	(*ReadPendingResponse)(nil),  // 7: reins.runtime.v1.ReadPendingResponse
-	(*ReadTraceRequest)(nil),     // 8: reins.runtime.v1.ReadTraceRequest
-	(*ReadTraceResponse)(nil),    // 9: reins.runtime.v1.ReadTraceResponse
-	(*ResolveRequest)(nil),       // 10: reins.runtime.v1.ResolveRequest
-	(*ResolveResponse)(nil),      // 11: reins.runtime.v1.ResolveResponse
-	(*Token)(nil),                // 12: reins.runtime.v1.Token
-	(*Entry)(nil),                // 13: reins.runtime.v1.Entry
-	(*durationpb.Duration)(nil),  // 14: google.protobuf.Duration
-	(*Parked)(nil),               // 15: reins.runtime.v1.Parked
-	(*v1.TurnTrace)(nil),         // 16: reins.supervise.v1.TurnTrace
-	(*v1.Decision)(nil),          // 17: reins.supervise.v1.Decision
-	(*v1.Resolution)(nil),        // 18: reins.supervise.v1.Resolution
-	(*v1.Vote)(nil),              // 19: reins.supervise.v1.Vote
+	(*AuthenticateRequest)(nil),   // 0: reins.runtime.v1.AuthenticateRequest
+	(*AuthenticateResponse)(nil),  // 1: reins.runtime.v1.AuthenticateResponse
+	(*GetHeadRequest)(nil),        // 2: reins.runtime.v1.GetHeadRequest
+	(*GetHeadResponse)(nil),       // 3: reins.runtime.v1.GetHeadResponse
+	(*ReadJournalRequest)(nil),    // 4: reins.runtime.v1.ReadJournalRequest
+	(*ReadJournalResponse)(nil),   // 5: reins.runtime.v1.ReadJournalResponse
+	(*ReadPendingRequest)(nil),    // 6: reins.runtime.v1.ReadPendingRequest
+	(*ReadPendingResponse)(nil),   // 7: reins.runtime.v1.ReadPendingResponse
+	(*ReadTraceRequest)(nil),      // 8: reins.runtime.v1.ReadTraceRequest
+	(*ReadTraceResponse)(nil),     // 9: reins.runtime.v1.ReadTraceResponse
+	(*ResolveRequest)(nil),        // 10: reins.runtime.v1.ResolveRequest
+	(*ResolveResponse)(nil),       // 11: reins.runtime.v1.ResolveResponse
+	(*Token)(nil),                 // 12: reins.runtime.v1.Token
+	(*Entry)(nil),                 // 13: reins.runtime.v1.Entry
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Parked)(nil),                // 15: reins.runtime.v1.Parked
+	(*v1.TurnTrace)(nil),          // 16: reins.supervise.v1.TurnTrace
+	(*v1.Decision)(nil),           // 17: reins.supervise.v1.Decision
+	(*v1.Resolution)(nil),         // 18: reins.supervise.v1.Resolution
+	(*v1.Vote)(nil),               // 19: reins.supervise.v1.Vote
+	(*RecordRefusalRequest)(nil),  // 20: reins.runtime.v1.RecordRefusalRequest
+	(*RecordRefusalResponse)(nil), // 21: reins.runtime.v1.RecordRefusalResponse
 }
 var file_reins_runtime_v1_journal_service_proto_depIdxs = []int32{
 	12, // 0: reins.runtime.v1.AuthenticateResponse.token:type_name -> reins.runtime.v1.Token
@@ -775,14 +778,16 @@ var file_reins_runtime_v1_journal_service_proto_depIdxs = []int32{
 	6,  // 11: reins.runtime.v1.JournalService.ReadPending:input_type -> reins.runtime.v1.ReadPendingRequest
 	8,  // 12: reins.runtime.v1.JournalService.ReadTrace:input_type -> reins.runtime.v1.ReadTraceRequest
 	10, // 13: reins.runtime.v1.JournalService.Resolve:input_type -> reins.runtime.v1.ResolveRequest
-	1,  // 14: reins.runtime.v1.JournalService.Authenticate:output_type -> reins.runtime.v1.AuthenticateResponse
-	3,  // 15: reins.runtime.v1.JournalService.GetHead:output_type -> reins.runtime.v1.GetHeadResponse
-	5,  // 16: reins.runtime.v1.JournalService.ReadJournal:output_type -> reins.runtime.v1.ReadJournalResponse
-	7,  // 17: reins.runtime.v1.JournalService.ReadPending:output_type -> reins.runtime.v1.ReadPendingResponse
-	9,  // 18: reins.runtime.v1.JournalService.ReadTrace:output_type -> reins.runtime.v1.ReadTraceResponse
-	11, // 19: reins.runtime.v1.JournalService.Resolve:output_type -> reins.runtime.v1.ResolveResponse
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
+	20, // 14: reins.runtime.v1.JournalService.RecordRefusal:input_type -> reins.runtime.v1.RecordRefusalRequest
+	1,  // 15: reins.runtime.v1.JournalService.Authenticate:output_type -> reins.runtime.v1.AuthenticateResponse
+	3,  // 16: reins.runtime.v1.JournalService.GetHead:output_type -> reins.runtime.v1.GetHeadResponse
+	5,  // 17: reins.runtime.v1.JournalService.ReadJournal:output_type -> reins.runtime.v1.ReadJournalResponse
+	7,  // 18: reins.runtime.v1.JournalService.ReadPending:output_type -> reins.runtime.v1.ReadPendingResponse
+	9,  // 19: reins.runtime.v1.JournalService.ReadTrace:output_type -> reins.runtime.v1.ReadTraceResponse
+	11, // 20: reins.runtime.v1.JournalService.Resolve:output_type -> reins.runtime.v1.ResolveResponse
+	21, // 21: reins.runtime.v1.JournalService.RecordRefusal:output_type -> reins.runtime.v1.RecordRefusalResponse
+	15, // [15:22] is the sub-list for method output_type
+	8,  // [8:15] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -794,6 +799,7 @@ func file_reins_runtime_v1_journal_service_proto_init() {
 		return
 	}
 	file_reins_runtime_v1_journal_proto_init()
+	file_reins_runtime_v1_refusal_proto_init()
 	file_reins_runtime_v1_token_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	JournalService_Authenticate_FullMethodName = "/reins.runtime.v1.JournalService/Authenticate"
-	JournalService_GetHead_FullMethodName      = "/reins.runtime.v1.JournalService/GetHead"
-	JournalService_ReadJournal_FullMethodName  = "/reins.runtime.v1.JournalService/ReadJournal"
-	JournalService_ReadPending_FullMethodName  = "/reins.runtime.v1.JournalService/ReadPending"
-	JournalService_ReadTrace_FullMethodName    = "/reins.runtime.v1.JournalService/ReadTrace"
-	JournalService_Resolve_FullMethodName      = "/reins.runtime.v1.JournalService/Resolve"
+	JournalService_Authenticate_FullMethodName  = "/reins.runtime.v1.JournalService/Authenticate"
+	JournalService_GetHead_FullMethodName       = "/reins.runtime.v1.JournalService/GetHead"
+	JournalService_ReadJournal_FullMethodName   = "/reins.runtime.v1.JournalService/ReadJournal"
+	JournalService_ReadPending_FullMethodName   = "/reins.runtime.v1.JournalService/ReadPending"
+	JournalService_ReadTrace_FullMethodName     = "/reins.runtime.v1.JournalService/ReadTrace"
+	JournalService_Resolve_FullMethodName       = "/reins.runtime.v1.JournalService/Resolve"
+	JournalService_RecordRefusal_FullMethodName = "/reins.runtime.v1.JournalService/RecordRefusal"
 )
 
 // JournalServiceClient is the client API for JournalService service.
@@ -45,6 +46,8 @@ type JournalServiceClient interface {
 	ReadTrace(ctx context.Context, in *ReadTraceRequest, opts ...grpc.CallOption) (*ReadTraceResponse, error)
 	// Records a decision that supervise has checked, unless the request has ended. For supervise.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
+	// Records a refused decision, once for each action, principal, answer and cause. For supervise.
+	RecordRefusal(ctx context.Context, in *RecordRefusalRequest, opts ...grpc.CallOption) (*RecordRefusalResponse, error)
 }
 
 type journalServiceClient struct {
@@ -115,6 +118,16 @@ func (c *journalServiceClient) Resolve(ctx context.Context, in *ResolveRequest, 
 	return out, nil
 }
 
+func (c *journalServiceClient) RecordRefusal(ctx context.Context, in *RecordRefusalRequest, opts ...grpc.CallOption) (*RecordRefusalResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordRefusalResponse)
+	err := c.cc.Invoke(ctx, JournalService_RecordRefusal_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JournalServiceServer is the server API for JournalService service.
 // All implementations must embed UnimplementedJournalServiceServer
 // for forward compatibility.
@@ -133,6 +146,8 @@ type JournalServiceServer interface {
 	ReadTrace(context.Context, *ReadTraceRequest) (*ReadTraceResponse, error)
 	// Records a decision that supervise has checked, unless the request has ended. For supervise.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
+	// Records a refused decision, once for each action, principal, answer and cause. For supervise.
+	RecordRefusal(context.Context, *RecordRefusalRequest) (*RecordRefusalResponse, error)
 	mustEmbedUnimplementedJournalServiceServer()
 }
 
@@ -160,6 +175,9 @@ func (UnimplementedJournalServiceServer) ReadTrace(context.Context, *ReadTraceRe
 }
 func (UnimplementedJournalServiceServer) Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resolve not implemented")
+}
+func (UnimplementedJournalServiceServer) RecordRefusal(context.Context, *RecordRefusalRequest) (*RecordRefusalResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordRefusal not implemented")
 }
 func (UnimplementedJournalServiceServer) mustEmbedUnimplementedJournalServiceServer() {}
 func (UnimplementedJournalServiceServer) testEmbeddedByValue()                        {}
@@ -290,6 +308,24 @@ func _JournalService_Resolve_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JournalService_RecordRefusal_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordRefusalRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).RecordRefusal(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_RecordRefusal_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).RecordRefusal(ctx, req.(*RecordRefusalRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JournalService_ServiceDesc is the grpc.ServiceDesc for JournalService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -320,6 +356,10 @@ var JournalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resolve",
 			Handler:    _JournalService_Resolve_Handler,
+		},
+		{
+			MethodName: "RecordRefusal",
+			Handler:    _JournalService_RecordRefusal_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

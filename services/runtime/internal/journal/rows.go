@@ -74,6 +74,8 @@ func (b *batch) index(tx *Tx) {
 			}
 		case *runtimev1.Event_Remembered:
 			b.indexMemory(tenant, position, e.Remembered)
+		case *runtimev1.Event_DecisionRefused:
+			b.sql.Exec(`INSERT INTO refusals VALUES ($1, $2, $3, $4, $5)`, refusalKey(tenant, e.DecisionRefused)...)
 		case *runtimev1.Event_TokenCreated:
 			token := e.TokenCreated.Token
 			b.sql.Exec(`INSERT INTO tokens VALUES ($1, $2, $3, $4)`, tenant, token.Id, tx.tokenHash, encodePart(token))

@@ -65,6 +65,16 @@ CREATE TABLE memory_words (
   PRIMARY KEY (tenant, namespace, word, remembered)
 ) WITHOUT ROWID;
 
+-- The refused decisions that are in the journal.
+CREATE TABLE refusals (
+  tenant    TEXT NOT NULL,
+  pending   TEXT NOT NULL,
+  principal TEXT NOT NULL,
+  decision  INTEGER NOT NULL,
+  cause     TEXT NOT NULL,
+  PRIMARY KEY (tenant, pending, principal, decision, cause)
+) WITHOUT ROWID;
+
 CREATE TABLE tokens (
   tenant TEXT NOT NULL,
   id     TEXT NOT NULL,
