@@ -38,7 +38,8 @@ func ParseKeys(text string) (Keys, error) {
 
 // open returns the text of a note that one of the keys has signed.
 func (k Keys) open(signed string) (string, error) {
-	opened, err := note.Open([]byte(signed), k.verifiers)
+	// A shell's $(…) takes away the last line feed, which is not signed.
+	opened, err := note.Open([]byte(strings.TrimSpace(signed)+"\n"), k.verifiers)
 	if _, unknown := errors.AsType[*note.UnverifiedNoteError](err); unknown {
 		return "", errors.New("it is not signed by any of the given keys")
 	} else if _, invalid := errors.AsType[*note.InvalidSignatureError](err); invalid {

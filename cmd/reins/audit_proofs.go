@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -100,16 +99,7 @@ func auditExportCommand() *cobra.Command {
 		if upTo.Origin != "" && upTo.Size == 0 {
 			return nil
 		}
-		for request := (&auditv1.ExportEntriesRequest{Size: upTo.Size}); ; {
-			page, err := c.Audit.ExportEntries(ctx, request)
-			if err != nil {
-				return err
-			}
-			if err := writeExact(cmd, page.GetLines()); err != nil || page.GetNext() == "" {
-				return err
-			}
-			request.Cursor = page.GetNext()
-		}
+		return c.ExportAudit(ctx, exactOutput(cmd), upTo.Size)
 	})
 }
 
@@ -200,13 +190,23 @@ func checkpointFlag(cmd *cobra.Command, usage string) *verify.Checkpoint {
 	return &checkpoint
 }
 
-// writeExact writes bytes that are hashed or signed. Only a terminal gets their hidden characters spelled out.
 func writeExact(cmd *cobra.Command, text string) error {
+	_, err := io.WriteString(exactOutput(cmd), text)
+	return err
+}
+
+// exactOutput takes bytes that are hashed or signed. Only a terminal gets their hidden characters spelled out.
+func exactOutput(cmd *cobra.Command) io.Writer {
 	if file, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		text = safetext.JSON(text)
+		return spelledOut{file}
 	}
-	if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil {
-		return fmt.Errorf("writing the output: %w", err)
-	}
-	return nil
+	return cmd.OutOrStdout()
+}
+
+// spelledOut must be given whole lines.
+type spelledOut struct{ terminal io.Writer }
+
+func (s spelledOut) Write(lines []byte) (int, error) {
+	_, err := io.WriteString(s.terminal, safetext.JSON(string(lines)))
+	return len(lines), err
 }

@@ -10,6 +10,7 @@ import (
 )
 
 // Collect reads a tenant's logs as an admin. It starts over if the inbox changes meanwhile, so that the three agree.
+// It fails if the audit log does not verify.
 func Collect(ctx context.Context, admin *client.Client) (Logs, error) {
 	const pageSize = 500
 	for {
@@ -27,8 +28,10 @@ func Collect(ctx context.Context, admin *client.Client) (Logs, error) {
 		if logs.Feed, err = feedUpTo(ctx, admin, before); err != nil {
 			return logs, err
 		}
-		if after, err := feedHead(ctx, admin); err != nil || after == before {
+		if after, err := feedHead(ctx, admin); err != nil {
 			return logs, err
+		} else if after == before {
+			return logs, proved(ctx, admin, logs.Inbox)
 		}
 	}
 }
