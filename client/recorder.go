@@ -56,6 +56,11 @@ func (r Recorder) MemoryRecall(tier, namespace string, hits uint32) {
 	r.add(&auditv1.Event{Kind: &auditv1.Event_MemoryRecall{MemoryRecall: &auditv1.MemoryRecall{Tier: tier, Namespace: namespace, Hits: hits}}})
 }
 
+// UsageLimitExceeded records that a limit ended a turn. The amounts are exact decimals, such as "5.00".
+func (r Recorder) UsageLimitExceeded(axis runtimev1.Axis, limit, observed string) {
+	r.add(&auditv1.Event{Kind: &auditv1.Event_UsageLimitExceeded{UsageLimitExceeded: &runtimev1.Breach{Axis: axis, Limit: limit, Observed: observed}}})
+}
+
 // ContextCompacted records why part of a conversation was left out of what the model is sent, and how much.
 func (r Recorder) ContextCompacted(cause string, droppedChars, retainedChars int64) {
 	r.add(&auditv1.Event{Kind: &auditv1.Event_ContextCompacted{ContextCompacted: &runtimev1.Compaction{

@@ -49,6 +49,7 @@ type Event struct {
 	//	*Event_MemoryRecall
 	//	*Event_ToolErrorTerminal
 	//	*Event_ContextCompacted
+	//	*Event_UsageLimitExceeded
 	//	*Event_EventsDropped
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -197,6 +198,15 @@ func (x *Event) GetContextCompacted() *v1.Compaction {
 	return nil
 }
 
+func (x *Event) GetUsageLimitExceeded() *v1.Breach {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_UsageLimitExceeded); ok {
+			return x.UsageLimitExceeded
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetEventsDropped() *Dropped {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_EventsDropped); ok {
@@ -245,6 +255,11 @@ type Event_ContextCompacted struct {
 	ContextCompacted *v1.Compaction `protobuf:"bytes,16,opt,name=context_compacted,json=contextCompacted,proto3,oneof"`
 }
 
+type Event_UsageLimitExceeded struct {
+	// A limit ended a turn.
+	UsageLimitExceeded *v1.Breach `protobuf:"bytes,17,opt,name=usage_limit_exceeded,json=usageLimitExceeded,proto3,oneof"`
+}
+
 type Event_EventsDropped struct {
 	// The caller had to drop events.
 	EventsDropped *Dropped `protobuf:"bytes,18,opt,name=events_dropped,json=eventsDropped,proto3,oneof"`
@@ -263,6 +278,8 @@ func (*Event_MemoryRecall) isEvent_Kind() {}
 func (*Event_ToolErrorTerminal) isEvent_Kind() {}
 
 func (*Event_ContextCompacted) isEvent_Kind() {}
+
+func (*Event_UsageLimitExceeded) isEvent_Kind() {}
 
 func (*Event_EventsDropped) isEvent_Kind() {}
 
@@ -435,7 +452,7 @@ var File_reins_audit_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1breins/audit/v1/record.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/entry.proto\x1a\x1areins/audit/v1/pause.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1ereins/runtime/v1/context.proto\"\xf2\x05\n" +
+	"\x1breins/audit/v1/record.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/entry.proto\x1a\x1areins/audit/v1/pause.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\"\xc0\x06\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x14\n" +
@@ -450,7 +467,8 @@ const file_reins_audit_v1_record_proto_rawDesc = "" +
 	"\ragent_handoff\x18\r \x01(\v2\x1c.reins.audit.v1.AgentHandoffH\x00R\fagentHandoff\x12C\n" +
 	"\rmemory_recall\x18\x0e \x01(\v2\x1c.reins.audit.v1.MemoryRecallH\x00R\fmemoryRecall\x12S\n" +
 	"\x13tool_error_terminal\x18\x0f \x01(\v2!.reins.audit.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminal\x12K\n" +
-	"\x11context_compacted\x18\x10 \x01(\v2\x1c.reins.runtime.v1.CompactionH\x00R\x10contextCompacted\x12@\n" +
+	"\x11context_compacted\x18\x10 \x01(\v2\x1c.reins.runtime.v1.CompactionH\x00R\x10contextCompacted\x12L\n" +
+	"\x14usage_limit_exceeded\x18\x11 \x01(\v2\x18.reins.runtime.v1.BreachH\x00R\x12usageLimitExceeded\x12@\n" +
 	"\x0eevents_dropped\x18\x12 \x01(\v2\x17.reins.audit.v1.DroppedH\x00R\reventsDroppedB\x06\n" +
 	"\x04kind\"\x87\x01\n" +
 	"\fInterruption\x124\n" +
@@ -492,8 +510,9 @@ var file_reins_audit_v1_record_proto_goTypes = []any{
 	(*MemoryRecall)(nil),          // 8: reins.audit.v1.MemoryRecall
 	(*ToolErrorTerminal)(nil),     // 9: reins.audit.v1.ToolErrorTerminal
 	(*v1.Compaction)(nil),         // 10: reins.runtime.v1.Compaction
-	(*Dropped)(nil),               // 11: reins.audit.v1.Dropped
-	(InterruptionType)(0),         // 12: reins.audit.v1.InterruptionType
+	(*v1.Breach)(nil),             // 11: reins.runtime.v1.Breach
+	(*Dropped)(nil),               // 12: reins.audit.v1.Dropped
+	(InterruptionType)(0),         // 13: reins.audit.v1.InterruptionType
 }
 var file_reins_audit_v1_record_proto_depIdxs = []int32{
 	4,  // 0: reins.audit.v1.Event.at:type_name -> google.protobuf.Timestamp
@@ -504,14 +523,15 @@ var file_reins_audit_v1_record_proto_depIdxs = []int32{
 	8,  // 5: reins.audit.v1.Event.memory_recall:type_name -> reins.audit.v1.MemoryRecall
 	9,  // 6: reins.audit.v1.Event.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
 	10, // 7: reins.audit.v1.Event.context_compacted:type_name -> reins.runtime.v1.Compaction
-	11, // 8: reins.audit.v1.Event.events_dropped:type_name -> reins.audit.v1.Dropped
-	12, // 9: reins.audit.v1.Interruption.type:type_name -> reins.audit.v1.InterruptionType
-	0,  // 10: reins.audit.v1.RecordEventsRequest.events:type_name -> reins.audit.v1.Event
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 8: reins.audit.v1.Event.usage_limit_exceeded:type_name -> reins.runtime.v1.Breach
+	12, // 9: reins.audit.v1.Event.events_dropped:type_name -> reins.audit.v1.Dropped
+	13, // 10: reins.audit.v1.Interruption.type:type_name -> reins.audit.v1.InterruptionType
+	0,  // 11: reins.audit.v1.RecordEventsRequest.events:type_name -> reins.audit.v1.Event
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_record_proto_init() }
@@ -530,6 +550,7 @@ func file_reins_audit_v1_record_proto_init() {
 		(*Event_MemoryRecall)(nil),
 		(*Event_ToolErrorTerminal)(nil),
 		(*Event_ContextCompacted)(nil),
+		(*Event_UsageLimitExceeded)(nil),
 		(*Event_EventsDropped)(nil),
 	}
 	type x struct{}
