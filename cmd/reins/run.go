@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -33,8 +35,8 @@ func runCommand() *cobra.Command {
 		Short: "Run an agent in this folder, and answer its requests here",
 		Long: `Run one turn of an agent in this folder, and answer its requests here.
 
-The agent is Codex unless a plan says otherwise. It works in a sandbox, where it can
-write only this folder and reach only its model. OPENAI_API_KEY stays outside.
+The agent is Codex unless --harness or a plan says otherwise. It works in a sandbox,
+where it can write only this folder and reach only its model. The key stays outside.
 
 If no server is running, one is started in the background. With no terminal,
 requests wait in the inbox. Ctrl-C cancels the turn. The exit status is 0 only if
@@ -48,7 +50,7 @@ the turn completes. A PROMPT of - is read from standard input.`,
 	var options runOptions
 	planFlag(cmd, &options.file)
 	flags := cmd.Flags()
-	flags.StringVar(&options.harness, "harness", "codex", "the kind of agent")
+	flags.StringVar(&options.harness, "harness", "codex", "the agent: codex, claude, gemini or opencode")
 	flags.StringVar(&options.model, "model", "", "the model's name (default the harness's own)")
 	flags.StringVar(&options.baseURL, "base-url", "", "the `URL` of the model's API")
 	flags.StringVar(&options.session, "session", "", "go on with this conversation (default a new one)")
@@ -56,7 +58,7 @@ the turn completes. A PROMPT of - is read from standard input.`,
 	flags.BoolVar(&options.useLogin, "use-login", false, "use the harness's saved login, which the agent can then read, in place of a key")
 	cmd.MarkFlagsMutuallyExclusive("file", "harness")
 	cmd.MarkFlagsMutuallyExclusive("use-login", "base-url")
-	completeFlag(cmd, "harness", "codex")
+	completeFlag(cmd, "harness", plan.Codex, plan.Claude, plan.Gemini, plan.Opencode)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if options.file == "-" && args[0] == "-" {
 			return misused(cmd, "the plan and the prompt cannot both come from standard input")
@@ -105,7 +107,9 @@ func (o runOptions) plan() (*plan.Plan, error) {
 			return nil, err
 		}
 	} else if o.harness != plan.Codex {
-		return nil, advise(fmt.Errorf("--harness %s cannot run without a plan", o.harness), "Leave it out for Codex, or give a plan with -f.")
+		if p.Harness, err = o.acpHarness(); err != nil {
+			return nil, err
+		}
 	}
 	p.WorkIn(folder)
 	p.Sandbox.Network.Allow = append(p.Sandbox.Network.Allow, o.allowHosts...)
@@ -115,6 +119,21 @@ func (o runOptions) plan() (*plan.Plan, error) {
 		p.Harness.UseLogin, model.BaseURL, model.APIKeyEnv = true, "", ""
 	}
 	return p, nil
+}
+
+// acpHarness has the defaults that a plan would get, among them the name of the key.
+func (o runOptions) acpHarness() (plan.Harness, error) {
+	if !slices.Contains([]string{plan.Claude, plan.Gemini, plan.Opencode}, o.harness) {
+		return plan.Harness{}, advise(fmt.Errorf("--harness %s cannot run without a plan", o.harness), "Name codex, claude, gemini or opencode, or give a plan with -f.")
+	}
+	if o.harness == plan.Opencode && o.model == "" {
+		return plan.Harness{}, advise(errors.New("opencode has no model of its own"), "Name one of OpenAI's or Anthropic's with --model.")
+	}
+	p, err := plan.ParseFor("run", exactjson.Encode(map[string]plan.Harness{"harness": {Kind: plan.ACP, Agent: o.harness, Model: plan.Model{Name: o.model}}}))
+	if err != nil {
+		return plan.Harness{}, err
+	}
+	return p.Harness, nil
 }
 
 // agentName is the same for every run in a folder, and differs between two folders of one name.
@@ -153,12 +172,15 @@ func adviseOnKey(err error, p *plan.Plan, server target.Target) error {
 	if key == "" || !strings.Contains(err.Error(), key) {
 		return err
 	}
-	const orLogin = "Or add --use-login, to use the login that `codex login` saved."
+	orLogin := ""
+	if p.Harness.Kind == plan.Codex {
+		orLogin = " Or add --use-login, to use the login that `codex login` saved."
+	}
 	if server.Addr == "" {
-		return advise(err, "Export %s and run this again. %s", key, orLogin)
+		return advise(err, "Export %s and run this again.%s", key, orLogin)
 	}
 	if running, notLocal := target.Running(server.Local); server.Local != "" && notLocal == nil {
-		return advise(err, "A server keeps the environment that it started with: stop it (%s), export %s and run this again. %s", stopCommand(running.PID), key, orLogin)
+		return advise(err, "A server keeps the environment that it started with: stop it (%s), export %s and run this again.%s", stopCommand(running.PID), key, orLogin)
 	}
-	return advise(err, "Restart the server with %s in its environment. %s", key, orLogin)
+	return advise(err, "Restart the server with %s in its environment.%s", key, orLogin)
 }

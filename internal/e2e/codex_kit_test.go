@@ -29,11 +29,11 @@ type coder struct {
 	workspace string
 }
 
-func startCoder(t *testing.T, script plays) *coder {
+func startCoder(t *testing.T, script plays, env ...string) *coder {
 	t.Helper()
 	testenv.Program(t, "codex", codex.Install)
 	model := modeltest.New(t, modeltest.Plays(script))
-	c := &coder{reins: start(t, "OPENAI_API_KEY="+model.Key), model: model}
+	c := &coder{reins: start(t, append(env, "OPENAI_API_KEY="+model.Key)...), model: model}
 	var err error
 	c.workspace, err = c.Yard.Mkdir("workspace")
 	require.NoError(t, err)

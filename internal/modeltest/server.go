@@ -1,6 +1,6 @@
 // Package modeltest is a stand-in, on loopback, for OpenAI's Responses and Chat Completions APIs and for
-// Anthropic's Messages API. It refuses what the real ones refuse, and answers from a script that sees the whole
-// request, so a retry or a restart cannot put it out of step. Requests and replies have one form for all three.
+// Anthropic's Messages API and Gemini's. It refuses what the real ones refuse, and answers from a script that sees the whole
+// request, so a retry or a restart cannot put it out of step. Requests and replies have one form for them all.
 package modeltest
 
 import (
@@ -58,6 +58,7 @@ func New(tb testing.TB, script Script, options ...Option) *Server {
 	routes.HandleFunc("POST /v1/messages/count_tokens", func(w http.ResponseWriter, r *http.Request) {
 		send(w, http.StatusOK, object{"input_tokens": r.ContentLength / bytesPerToken})
 	})
+	routes.HandleFunc("POST /v1beta/models/{call}", s.serveGemini)
 	listener := httptest.NewServer(routes)
 	tb.Cleanup(listener.Close)
 	s.Root, s.URL = listener.URL, listener.URL+"/v1"

@@ -50,7 +50,7 @@ func (p *Plan) CheckTenant(grants Grants) error {
 		return refuse("harness.useLogin", "the operator's saved login")
 	case model.APIKeyEnv != "" && !slices.Contains(grants.Secrets, model.APIKeyEnv):
 		return refuse("harness.model.apiKeyEnv", "the secret "+model.APIKeyEnv)
-	case model.BaseURL != "" && model.BaseURL != openAIURL && model.BaseURL != anthropicURL && !grants.opens(hostOf(model.BaseURL)):
+	case !slices.Contains([]string{"", openAIURL, anthropicURL, geminiURL}, model.BaseURL) && !grants.opens(hostOf(model.BaseURL)):
 		return refuse("harness.model.baseUrl", "the host "+hostOf(model.BaseURL))
 	case len(p.Harness.Command) > 0 && !grants.runs(p.Harness.Command[0]):
 		return refuse("harness.command", "the program "+p.Harness.Command[0])

@@ -45,12 +45,15 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 	check.that(plan.Name != "", "/name", "is required")
 	check.that(namePattern.MatchString(plan.Name) && utf8.RuneCountInString(plan.Name) <= 63, "/name", "must be up to 63 letters, digits, dots, dashes and underscores")
 	check.that(agent == "" || plan.Name == agent, "/name", "is %q, but the plan was sent for the agent %q", plan.Name, agent)
-	check.that(plan.Harness.Kind != "", "/harness/kind", "is required: codex, native, external or none")
-	check.oneOf(&plan.Harness.Kind, "/harness/kind", Codex, Native, External, None)
+	check.that(plan.Harness.Kind != "", "/harness/kind", "is required: codex, acp, native, external or none")
+	check.oneOf(&plan.Harness.Kind, "/harness/kind", Codex, ACP, Native, External, None)
 	switch plan.Harness.Kind {
 	case Codex:
 		check.place(plan)
 		check.codex(plan)
+	case ACP:
+		check.place(plan)
+		check.acp(plan)
 	case Native:
 		check.place(plan)
 		check.native(plan)
@@ -62,6 +65,9 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 	}
 	if !IsExtension(plan.Harness.Kind) {
 		check.unused("this harness", "/harness/options")
+	}
+	if plan.Harness.Kind != ACP {
+		check.unused("any but the acp harness", "/harness/agent", "/harness/mode", "/harness/alwaysAsks")
 	}
 	check.team(plan)
 	if !plan.CallsProvider() {
@@ -139,6 +145,10 @@ func (c *checker) codex(plan *Plan) {
 		c.url(model.BaseURL, "/harness/model/baseUrl")
 		c.that(variablePattern.MatchString(model.APIKeyEnv), "/harness/model/apiKeyEnv", "must be the name of a variable, not the key itself")
 	}
+	c.mcp(plan)
+}
+
+func (c *checker) mcp(plan *Plan) {
 	for _, name := range slices.Sorted(maps.Keys(plan.MCP)) {
 		server, at := plan.MCP[name], jsontext.Pointer("/mcp").AppendToken(name)
 		c.that(serverPattern.MatchString(name), at, "must be named with letters, digits, dashes and underscores")

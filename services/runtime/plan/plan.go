@@ -56,6 +56,10 @@ type Harness struct {
 	UseLogin bool `json:"useLogin,omitzero"`
 	// Options are an extension's own settings.
 	Options json.RawMessage `json:"options,omitempty"`
+	// Agent names a known ACP program. Any other needs Mode, a mode in which it asks, or AlwaysAsks.
+	Agent      string `json:"agent,omitempty"`
+	Mode       string `json:"mode,omitempty"`
+	AlwaysAsks bool   `json:"alwaysAsks,omitzero"`
 	// RawEvents keeps a child harness's own messages, as the agent's "raw" events.
 	RawEvents bool `json:"rawEvents,omitzero"`
 }

@@ -23,21 +23,12 @@ func (c *checker) provider(plan *Plan) {
 	c.unused("a real provider", at+"/script")
 	c.that(model.Name != "", at+"/name", "is required")
 
-	url, variable, window := openAIURL, "OPENAI_API_KEY", 200_000
-	switch model.Provider {
-	case Anthropic:
-		url, variable = anthropicURL, "ANTHROPIC_API_KEY"
-	case OpenAIChat:
+	c.endpoint(model)
+
+	window := 200_000
+	if model.Provider == OpenAIChat {
 		window = 128_000
 	}
-	model.BaseURL = strings.TrimSuffix(cmp.Or(model.BaseURL, url), "/")
-	c.url(model.BaseURL, at+"/baseUrl")
-	// Many servers speak Chat Completions, and one that is not OpenAI's gets no key unless the plan names one.
-	if model.Provider != OpenAIChat || model.BaseURL == url {
-		model.APIKeyEnv = cmp.Or(model.APIKeyEnv, variable)
-	}
-	c.that(model.APIKeyEnv == "" || variablePattern.MatchString(model.APIKeyEnv), at+"/apiKeyEnv", "must be the name of a variable, not the key itself")
-
 	model.ContextWindow = cmp.Or(model.ContextWindow, window)
 	c.that(model.ContextWindow >= leastWindow && model.ContextWindow <= 1e8, at+"/contextWindow", "must be between %d and 100000000 tokens", leastWindow)
 	if model.Provider == Anthropic { // It requires a limit. This one fits in the room that folding leaves.
@@ -49,4 +40,23 @@ func (c *checker) provider(plan *Plan) {
 		c.choice(&model.Thinking, at+"/thinking", "off", "low", "medium", "high", "xhigh", "max")
 	}
 	c.choice(&plan.Fold.Policy, "/fold/policy", "default", "ladder", "mask", "none")
+}
+
+// endpoint fills in the provider's usual address and the variable that holds its key.
+func (c *checker) endpoint(model *Model) {
+	const at = "/harness/model"
+	url, variable := openAIURL, "OPENAI_API_KEY"
+	switch model.Provider {
+	case Anthropic:
+		url, variable = anthropicURL, "ANTHROPIC_API_KEY"
+	case Gemini:
+		url, variable = geminiURL, "GEMINI_API_KEY"
+	}
+	model.BaseURL = strings.TrimSuffix(cmp.Or(model.BaseURL, url), "/")
+	c.url(model.BaseURL, at+"/baseUrl")
+	// Many servers speak Chat Completions, and one that is not OpenAI's gets no key unless the plan names one.
+	if model.Provider != OpenAIChat || model.BaseURL == url {
+		model.APIKeyEnv = cmp.Or(model.APIKeyEnv, variable)
+	}
+	c.that(model.APIKeyEnv == "" || variablePattern.MatchString(model.APIKeyEnv), at+"/apiKeyEnv", "must be the name of a variable, not the key itself")
 }

@@ -115,7 +115,7 @@ func (r *Run) Confirm(ctx context.Context) error {
 		l := r.letters[0]
 		r.letters = r.letters[1:]
 		// A thread that has no history yet cannot be resumed, so it is not saved any earlier.
-		if now := (memory{Program: r.memory.Program, Thread: r.Thread, Turn: r.Info.TurnID}); now != r.memory {
+		if now := (memory{Program: r.memory.Program, Thread: r.Thread, Cwd: r.Info.Cwd, Turn: r.Info.TurnID}); now != r.memory {
 			if err := r.Turn.Save(ctx, string(exactjson.Encode(now))); err != nil {
 				return err
 			}

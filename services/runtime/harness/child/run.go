@@ -46,6 +46,7 @@ type Run struct {
 type memory struct {
 	Program string `json:"program"`
 	Thread  string `json:"thread"`
+	Cwd     string `json:"cwd,omitempty"`
 	// Turn is the last turn whose prompt the thread holds.
 	Turn string `json:"turn"`
 }
@@ -205,6 +206,9 @@ func (r *Run) Find(match func(*Step) bool) *Step {
 func (r *Run) Has(state harness.StepState) bool {
 	return r.Find(func(s *Step) bool { return s.State == state }) != nil
 }
+
+// Moved reports whether the session's cwd has changed since the conversation's last turn.
+func (r *Run) Moved() bool { return r.memory.Thread != "" && r.memory.Cwd != r.Info.Cwd }
 
 // Lost forgets a conversation that the program no longer has, and returns the error that ends this turn.
 func (r *Run) Lost(ctx context.Context) error {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/reins-dev/reins/services/runtime/harness"
+	"github.com/reins-dev/reins/services/runtime/harness/acp"
 	"github.com/reins-dev/reins/services/runtime/harness/child"
 	"github.com/reins-dev/reins/services/runtime/harness/codex"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -16,6 +17,9 @@ func newChild(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harne
 	}
 	for name, server := range p.MCP {
 		options.MCP[name] = child.MCPServer{Command: server.Command, Args: server.Args, Env: server.Env, URL: server.URL}
+	}
+	if h := p.Harness; h.Kind == plan.ACP {
+		return acp.New(acp.Options{Options: options, Agent: h.Agent, Provider: h.Model.Provider, Mode: h.Mode, AlwaysAsks: h.AlwaysAsks})
 	}
 	return codex.New(codex.Options{Options: options, UseLogin: p.Harness.UseLogin})
 }

@@ -167,8 +167,11 @@ func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 	if p.Harness.Kind == plan.Native { // Reins calls the model itself, so its commands get no way to.
 		return spec, checkKey(p)
 	}
-	if model := p.Harness.Model; model.APIKeyEnv != "" {
+	if model := p.Harness.Model; model.BaseURL != "" {
 		spec.Model = &sandbox.Model{Provider: model.Provider, BaseURL: model.BaseURL, Key: os.Getenv(model.APIKeyEnv)}
+		if p.Harness.Kind == plan.ACP {
+			return spec, checkKey(p)
+		}
 		if spec.Model.Key == "" {
 			return spec, fault.Field("harness.model.apiKeyEnv", "%s is not set in the server's environment; set it and restart the server, "+
 				"or use a saved login (--use-login, or useLogin in the plan's harness)", model.APIKeyEnv)

@@ -35,7 +35,7 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /nix/store /proc
 	/etc/python3* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging`
 
 // toolchainParts lie beside a bin or shims folder. Their parent stays closed: ~/.cargo holds a login too.
-const toolchainParts = `bin shims lib lib64 libexec include share pyvenv.cfg ssl/cacert.pem ssl/cert.pem
+const toolchainParts = `bin shims lib lib64 libexec include share pyvenv.cfg ssl/cacert.pem ssl/cert.pem ssl/openssl.cnf
 	version versions installs plugins pyenv.d rbenv.d completions Cellar opt tools/image`
 
 func surveyHost(home string) *host {
