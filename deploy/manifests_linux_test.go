@@ -203,7 +203,7 @@ func TestNetworkPoliciesOpenExactlyThePathsInUse(t *testing.T) {
 			}
 		}
 	}
-	assert.ElementsMatch(t, strings.Fields(`gateway>runtime gateway>supervise gateway>audit supervise>runtime audit>runtime
+	assert.ElementsMatch(t, strings.Fields(`gateway>runtime gateway>supervise gateway>audit supervise>runtime audit>runtime runtime>runtime
 		runtime>postgres supervise>postgres audit>postgres runtime>redis supervise>redis audit>redis`), open)
 }
 

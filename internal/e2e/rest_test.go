@@ -120,9 +120,22 @@ func (v tour) visitTurns() {
 	assert.Equal(v.t, []string{"session.started", "request.created", "request.resolved"}, v.kinds(agent+"/events?cursor=0&kinds=request,session", "request.resolved"))
 	assert.Equal(v.t, []string{"pending.created", "pending.updated", "pending.resolved"}, v.kinds("/v1/events?cursor=0", "pending.resolved"))
 
+	v.visitSandbox(agent + "/sandbox")
 	v.post(agent+"/stop", "")
 	v.call(http.MethodDelete, agent, "")
 	v.Get(agent).Fails(fault.NotFound)
+}
+
+func (v tour) visitSandbox(at string) {
+	v.post(at+"/file", `{"path": "f", "content": "aGk="}`)
+	saved := v.post(at+"/checkpoints", `{"comment": "one"}`).String("id")
+	assert.Equal(v.t, saved, v.get(at+"/checkpoints").String("items.0.id"))
+	assert.Equal(v.t, "0", v.post(at+"/commands", `{"args": ["rm", "f"]}`).JSON("exitCode"))
+	assert.Empty(v.t, v.get(at+"/files").Items("items"))
+	v.post(at+"/checkpoints/"+saved+"/restore", "")
+	assert.Equal(v.t, "aGk=", v.get(at+"/file?path=f").String("content"))
+	v.note(http.MethodGet, at+"/changes")
+	assert.Equal(v.t, "true", v.Feed(at+"/changes").Next().JSON("ready"))
 }
 
 func (v tour) visitAsks() {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/datadir"
-	"github.com/reins-dev/reins/internal/rpc"
 	"github.com/reins-dev/reins/services/runtime"
 )
 
@@ -24,8 +23,7 @@ func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ serv
 	if config.Address, err = s.advertised(); err != nil {
 		return nil, nil, err
 	}
-	config.Extensions = c.Extensions
-	config.Dial = func(address string) (runtime.Peer, error) { return rpc.Dial(Runtime, address, s.security.dialing) }
+	config.Extensions, config.Dial = c.Extensions, s.security.dialPeer
 	opened, err := runtime.Open(ctx, config)
 	if err != nil {
 		return nil, nil, err

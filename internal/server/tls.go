@@ -5,11 +5,17 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
+	"strings"
 	"sync"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/reins-dev/reins/internal/rpc"
+	"github.com/reins-dev/reins/services/runtime"
 )
 
 // security is a process's TLS.
@@ -17,6 +23,8 @@ type security struct {
 	// serving is nil when the process listens in the clear.
 	serving *tls.Config
 	dialing credentials.TransportCredentials
+	// name is the first name of a certificate that bears no IP address.
+	name string
 }
 
 func loadSecurity(c *Config) (security, error) {
@@ -33,7 +41,8 @@ func loadSecurity(c *Config) (security, error) {
 		return security{dialing: credentials.NewTLS(dialing)}, nil
 	}
 	pair := &keyPair{certFile: c.TLSCert, keyFile: c.TLSKey}
-	if _, err := pair.load(); err != nil {
+	own, err := pair.load()
+	if err != nil {
 		return security{}, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	dialing.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.load() }
@@ -41,7 +50,21 @@ func loadSecurity(c *Config) (security, error) {
 	if clients != nil {
 		serving.ClientCAs, serving.ClientAuth = clients, tls.RequireAndVerifyClientCert
 	}
-	return security{serving, credentials.NewTLS(dialing)}, nil
+	s := security{serving: serving, dialing: credentials.NewTLS(dialing)}
+	if leaf := own.Leaf; leaf != nil && len(leaf.IPAddresses) == 0 && len(leaf.DNSNames) > 0 {
+		s.name = leaf.DNSNames[0]
+	}
+	return s, nil
+}
+
+// dialPeer connects to another replica of the runtime. One that is known only by an IP address, as a pod is, must
+// bear the same name as this one.
+func (s security) dialPeer(address string) (runtime.Peer, error) {
+	var options []grpc.DialOption
+	if _, err := netip.ParseAddrPort(address); err == nil && s.name != "" {
+		options = append(options, grpc.WithAuthority(strings.Replace(s.name, "*", Runtime, 1)))
+	}
+	return rpc.Dial(Runtime, address, s.dialing, options...)
 }
 
 // loadAuthorities returns nil, which stands for the system's, when there is no file.

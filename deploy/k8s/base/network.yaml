@@ -72,15 +72,15 @@ spec:
             matchLabels: {app.kubernetes.io/component: gateway}
       ports: [{port: 7421}]
 ---
-# Supervise and audit call the runtime.
+# Supervise and audit call the runtime, and its replicas pass sandbox calls to each other.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: from-projections
+  name: to-runtime
 spec:
   podSelector:
     matchExpressions:
-      - {key: app.kubernetes.io/component, operator: In, values: [supervise, audit]}
+      - {key: app.kubernetes.io/component, operator: In, values: [supervise, audit, runtime]}
   policyTypes: [Egress]
   egress:
     - to:
@@ -101,7 +101,7 @@ spec:
     - from:
         - podSelector:
             matchExpressions:
-              - {key: app.kubernetes.io/component, operator: In, values: [supervise, audit]}
+              - {key: app.kubernetes.io/component, operator: In, values: [supervise, audit, runtime]}
       ports: [{port: 7421}]
 ---
 # Models, and the hosts that plans allow: the public internet only.

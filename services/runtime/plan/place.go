@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,13 +26,12 @@ const (
 // SpritesURL is where the sprite provider finds its service.
 const SpritesURL = "https://api.sprites.dev"
 
-var (
-	extensionPattern = regexp.MustCompile(`^x-[a-z0-9][a-z0-9-]{0,60}$`)
-	labelPattern     = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
-)
+func isLabel(name string) bool {
+	return name != "" && len(name) <= 63 && name[0] != '-' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+}
 
 // IsExtension reports whether a name is one that a program which embeds Reins may register.
-func IsExtension(name string) bool { return extensionPattern.MatchString(name) }
+func IsExtension(name string) bool { return strings.HasPrefix(name, "x-") && isLabel(name[2:]) }
 
 // Sandbox says where commands run.
 type Sandbox struct {
@@ -118,7 +116,7 @@ func (c *checker) sandbox(plan *Plan) {
 	if box.Lifecycle == sandbox.Ephemeral {
 		c.that(box.Name == "", "/sandbox/name", "needs the lifecycle durable or attached; Reins names an ephemeral sandbox itself, so that it never deletes one of yours")
 	} else if box.Name != "" || box.Provider != Local || box.Lifecycle == sandbox.Attached {
-		c.that(labelPattern.MatchString(box.Name), "/sandbox/name", "is required, as up to 63 lower-case letters, digits and dashes")
+		c.that(isLabel(box.Name), "/sandbox/name", "is required, as up to 63 lower-case letters, digits and dashes")
 	}
 	switch box.Provider {
 	case Local:

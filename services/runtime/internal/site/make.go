@@ -17,6 +17,7 @@ import (
 	"github.com/reins-dev/reins/internal/rmtree"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
+	"github.com/reins-dev/reins/services/runtime/sandbox/local"
 )
 
 // recordFile, in a start's folder, is the Site. It is on disk before anything is made outside that folder, so
@@ -111,6 +112,8 @@ func (s Site) fill(ctx context.Context, folders folders, spec sandbox.Spec) erro
 	spec.Furnishing, spec.AllowHosts = true, slices.Concat(spec.AllowHosts, hosts)
 	if s.Plan.Sandbox.Provider == plan.Local {
 		spec.StateDir, spec.KeptDir = filepath.Join(s.Folder(), "furnishing"), ""
+		// The source may be a folder that a confined agent writes to, and must not become its way out.
+		spec.Unconfined = spec.Unconfined && local.CanConfine() != nil
 	}
 	return s.with(ctx, spec, func(box sandbox.Sandbox) error { return s.kind().Fill(ctx, box, content) })
 }

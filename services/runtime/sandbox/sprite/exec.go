@@ -172,11 +172,11 @@ func (p *process) read(stdout, stderr io.Writer) (int, error) {
 				SessionID json.RawMessage `json:"session_id"`
 				ExitCode  int             `json:"exit_code"`
 			}
-			if json.Unmarshal(frame, &message) != nil {
-				continue
-			} else if message.Type == "exit" {
+			switch {
+			case json.Unmarshal(frame, &message) != nil:
+			case message.Type == "exit":
 				return message.ExitCode, nil
-			} else if message.Type == "session_info" && !named {
+			case message.Type == "session_info" && !named:
 				named = true
 				p.named <- strings.Trim(string(message.SessionID), `"`)
 			}
