@@ -76,6 +76,8 @@ func Required(field string) bool {
 		"reins.audit.v1.Resumed.from_checkpoint",
 		"reins.audit.v1.Ruling.rule",
 		"reins.audit.v1.Ruling.tool",
+		"reins.audit.v1.SandboxCall.id",
+		"reins.audit.v1.SandboxCall.operation",
 		"reins.audit.v1.SubAgentInvoked.sub_agent",
 		"reins.audit.v1.SubAgentInvoked.sub_session",
 		"reins.audit.v1.Summary.agent",

@@ -35,10 +35,11 @@ var rules = map[string]rule{
 
 	supervisev1.SuperviseService_ListPending_FullMethodName: anyOf(Read),
 	supervisev1.SuperviseService_GetPending_FullMethodName:  anyOf(Read, Ask),
-	supervisev1.SuperviseService_Decide_FullMethodName:      anyOf(Decide),
 	supervisev1.SuperviseService_GetTrace_FullMethodName:    anyOf(Read),
 	supervisev1.SuperviseService_WatchInbox_FullMethodName:  anyOf(Read),
 
+	// Its handler requires the decide scope, so that an attempt without it reaches the audit log.
+	supervisev1.SuperviseService_Decide_FullMethodName: anyOf(Scopes()...),
 	// Its handler checks Slack's signature.
 	supervisev1.SuperviseService_ReceiveSlack_FullMethodName: {open: true},
 

@@ -17,6 +17,7 @@ import (
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/server"
+	"github.com/reins-dev/reins/internal/sqldb/sqltest"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 	"github.com/reins-dev/reins/verify"
 )
@@ -114,9 +115,12 @@ func TestAnExportOrAReceiptThatWasTamperedWithFailsOffline(t *testing.T) {
 func TestARefusedDecisionIsLoggedOnceHoweverOftenItIsTried(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	id := r.Post("/v1/asks", `{"agent": "payer", "prompt": "Pay?", "answerers": {"user": "ana"}}`).OK().String("id")
-	ana, eve := r.NewToken("ana", "decide"), r.NewToken("eve", "decide")
+	ana, eve, bot := r.NewToken("ana", "decide"), r.NewToken("eve", "decide"), r.NewToken("bot", "ask")
+	id := bot.Post("/v1/asks", `{"agent": "payer", "prompt": "Pay?", "answerers": {"user": "ana"}}`).OK().String("id")
+	r.NewToken("ana", "run").decide(id, `{"kind":"approve"}`).Fails(fault.Forbidden)
+	bot.decide("p_none", `{"kind":"approve"}`).Fails(fault.Forbidden)
 	for range 3 {
+		bot.decide(id, `{"kind":"approve"}`).Fails(fault.Forbidden)
 		eve.decide(id, `{"kind":"approve"}`).Fails(fault.Forbidden)
 	}
 	for range 2 {
@@ -125,8 +129,10 @@ func TestARefusedDecisionIsLoggedOnceHoweverOftenItIsTried(t *testing.T) {
 	for range 3 {
 		ana.decide(id, `{"kind":"approve"}`).Fails(fault.AlreadyResolved)
 	}
-	trail := auditTrail(t, r.caller, "agent=payer", "request.created", "decision.refused", "request.decided", "decision.refused")
-	for i, want := range map[int][]string{1: {"eve", "approve", "forbidden", id}, 3: {"ana", "approve", "already_resolved", id}} {
+	trail := auditTrail(t, r.caller, "agent=payer", "request.created", "decision.refused", "decision.refused", "request.decided", "decision.refused")
+	for i, want := range map[int][]string{
+		1: {"bot", "approve", "forbidden", id}, 2: {"eve", "approve", "forbidden", id}, 4: {"ana", "approve", "already_resolved", id},
+	} {
 		assert.Equal(t, want, []string{trail[i].String("actor"), trail[i].String("decision"), trail[i].String("cause"), trail[i].String("pendingId")})
 	}
 }
@@ -160,4 +166,51 @@ func TestAgentsAndSinksGoOnWhileTheAuditServiceIsDown(t *testing.T) {
 		assert.Len(t, r.audited("kind="+kind), turns, kind)
 	}
 	r.CLI("audit", "checkpoint", older).OK()
+}
+
+func TestNoAgentReadsTheSigningKey(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, deployment.Options{})
+	workspace, err := r.Yard.Mkdir("workspace")
+	require.NoError(t, err)
+	// Toolchains on PATH are readable, so without its own rule the key would be too.
+	folder, err := r.Yard.Mkdir("bin")
+	require.NoError(t, err)
+	file, private := filepath.Join(folder, "audit.key"), run(t, exec.Command(program(t), "audit", "keygen")).Stdout
+	require.NoError(t, os.WriteFile(file, []byte(private), 0o600))
+	r.Nodes[0].Args = append(r.Nodes[0].Args, "--audit-key-file", file)
+	r.Nodes[0].Env = append(r.Nodes[0].Env, "PATH="+folder+string(os.PathListSeparator)+os.Getenv("PATH"))
+	r.Restart()
+	assert.Contains(t, r.CLI("audit", "key").OK(), "+"+strings.Split(private, "+")[3]+"+")
+
+	r.scriptedIn(workspace, "reader", fmt.Sprintf(`{tool: shell, input: {command: "cat %s; echo tried"}}`, file), "tools: {allow: [shell]}")
+	turn := r.Submit("reader", "s", "go")
+	turn.Ended()
+	assert.Contains(t, turn.steps()[0].JSON("result"), "tried")
+	assert.NotContains(t, turn.steps()[0].JSON("result"), "PRIVATE")
+}
+
+func TestARestoredOrCopiedLogKeepsItsKeyAndNeverSignsAFork(t *testing.T) {
+	e := startEmbedded(t)
+	const event = `{"events": [{"id": "e-1", "kind": "agent.handoff", "to": "billing"}]}`
+	assert.Equal(t, "1", e.Post("/v1/audit/events", event).OK().JSON("recorded"))
+	key, kept := "--key="+saved(t, e.CLI("audit", "key").OK()), "--checkpoint="+saved(t, e.CLI("audit", "checkpoint").OK())
+	file := e.backUp()
+	e.Ask("undone")
+	undone := e.CLI("audit", "checkpoint").OK()
+
+	e.restore(file)
+	restored := e.CLI("audit", "checkpoint", kept).OK()
+	assert.NotEqual(t, strings.Fields(undone)[0], strings.Fields(restored)[0])
+	assert.Contains(t, strings.Fields(restored)[0], e.Get("/v1/audit/entries").OK().String("logId"))
+	assert.Contains(t, e.CLI("audit", "checkpoint", "--checkpoint="+saved(t, undone)).Stderr, "rewritten or wound back")
+
+	postgres := sqltest.Postgres(t).Postgres
+	e.Kill()
+	e.CLI("copy", "--data", e.data, "--postgres", postgres).OK()
+	e.Nodes[0].Args = append(e.Nodes[0].Args, "--postgres", postgres)
+	e.Restart()
+	assert.Equal(t, "1", e.Post("/v1/audit/events", event).OK().JSON("duplicates"))
+	assert.Equal(t, restored, e.CLI("audit", "checkpoint", kept).OK())
+	e.verifyOffline(t, e.CLI("audit", "export").Stdout, key, "--checkpoint="+saved(t, restored), "--strict").OK()
 }

@@ -73,10 +73,7 @@ func entryOf(event *runtimev1.Event) *auditv1.Entry {
 	case *runtimev1.Event_Noticed:
 		return &auditv1.Entry{TurnId: kind.Noticed.GetTurnId(), Kind: &auditv1.Entry_SandboxNotice{SandboxNotice: kind.Noticed.GetNotice()}}
 	case *runtimev1.Event_SandboxUsed:
-		if kind.SandboxUsed.GetOutcome() == "" {
-			return &auditv1.Entry{Actor: kind.SandboxUsed.GetBy(), Kind: &auditv1.Entry_SandboxCallBegun{SandboxCallBegun: kind.SandboxUsed}}
-		}
-		return &auditv1.Entry{Actor: kind.SandboxUsed.GetBy(), Kind: &auditv1.Entry_SandboxCallFinished{SandboxCallFinished: kind.SandboxUsed}}
+		return sandboxCall(kind.SandboxUsed)
 	case *runtimev1.Event_TurnEnded:
 		if breach := kind.TurnEnded.GetBreach(); breach != nil {
 			return &auditv1.Entry{TurnId: kind.TurnEnded.GetTurnId(), Kind: &auditv1.Entry_UsageLimitExceeded{UsageLimitExceeded: breach}}
@@ -150,6 +147,14 @@ func refusal(refused *runtimev1.DecisionRefused) *auditv1.Entry {
 			Decision: refused.GetDecision(), Cause: refused.GetCause(), Message: refused.GetMessage(),
 		}},
 	}
+}
+
+func sandboxCall(use *runtimev1.SandboxUse) *auditv1.Entry {
+	call := &auditv1.SandboxCall{Id: use.GetId(), Operation: use.GetOperation(), Input: content(use.GetInputJson()), Outcome: use.GetOutcome()}
+	if call.Outcome == "" {
+		return &auditv1.Entry{Actor: use.GetBy(), Kind: &auditv1.Entry_SandboxCallBegun{SandboxCallBegun: call}}
+	}
+	return &auditv1.Entry{Actor: use.GetBy(), Kind: &auditv1.Entry_SandboxCallFinished{SandboxCallFinished: call}}
 }
 
 // ruling is nil for a call that goes to a person, since its request is logged.

@@ -19,6 +19,9 @@ import (
 // race, or tell a retry from a second decision.
 func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest) (*supervisev1.DecideResponse, error) {
 	caller, key := auth.From(ctx), auth.IdempotencyKey(ctx)
+	if !caller.Has(auth.Decide) {
+		return nil, s.refuseScope(ctx, request)
+	}
 	decision, err := wellFormed(request.GetDecision())
 	if err := cmp.Or(err, limits.OptionalName("Idempotency-Key", key)); err != nil {
 		return nil, err

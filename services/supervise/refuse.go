@@ -28,3 +28,17 @@ func (s *Service) refuse(ctx context.Context, action *supervisev1.PendingAction,
 	_, err := s.runtime.RecordRefusal(ctx, &runtimev1.RecordRefusalRequest{Tenant: caller.GetTenant(), Refusal: refusal})
 	return cmp.Or(projector.FromRuntime(err), cause)
 }
+
+// refuseScope refuses a caller that may decide nothing. The attempt is logged if it can see the action, as a program
+// can its own ask. It is told the same either way.
+func (s *Service) refuseScope(ctx context.Context, request *supervisev1.DecideRequest) error {
+	refusal := fault.New(fault.Forbidden, "this needs a token with the %s scope", auth.Decide)
+	switch parked, err := s.request(ctx, request.GetId()); {
+	case fault.Is(err, fault.Unavailable):
+		return err
+	case err != nil || request.GetDecision().GetKind() == nil:
+		return refusal
+	default:
+		return s.refuse(ctx, parked.GetPending(), request.GetDecision(), refusal)
+	}
+}

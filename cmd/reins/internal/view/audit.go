@@ -88,7 +88,7 @@ func Detail(entry *auditv1.Entry) string {
 	case *auditv1.Entry_SandboxNotice:
 		return safetext.Cut(join(kind.SandboxNotice.GetCause(), kind.SandboxNotice.GetSubject()), detailWidth)
 	case *auditv1.Entry_SandboxCallBegun:
-		return safetext.Cut(join(kind.SandboxCallBegun.GetOperation(), kind.SandboxCallBegun.GetInputJson()), detailWidth)
+		return safetext.Cut(join(kind.SandboxCallBegun.GetOperation(), content(kind.SandboxCallBegun.GetInput())), detailWidth)
 	case *auditv1.Entry_SandboxCallFinished:
 		return safetext.Cut(join(kind.SandboxCallFinished.GetOperation(), kind.SandboxCallFinished.GetOutcome()), detailWidth)
 	case *auditv1.Entry_TurnCancelled:

@@ -584,7 +584,7 @@ func (x *Entry) GetToolErrorTerminal() *ToolErrorTerminal {
 	return nil
 }
 
-func (x *Entry) GetSandboxCallBegun() *v1.SandboxUse {
+func (x *Entry) GetSandboxCallBegun() *SandboxCall {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_SandboxCallBegun); ok {
 			return x.SandboxCallBegun
@@ -593,7 +593,7 @@ func (x *Entry) GetSandboxCallBegun() *v1.SandboxUse {
 	return nil
 }
 
-func (x *Entry) GetSandboxCallFinished() *v1.SandboxUse {
+func (x *Entry) GetSandboxCallFinished() *SandboxCall {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_SandboxCallFinished); ok {
 			return x.SandboxCallFinished
@@ -753,12 +753,12 @@ type Entry_ToolErrorTerminal struct {
 
 type Entry_SandboxCallBegun struct {
 	// A caller or a hook is about to act in a sandbox.
-	SandboxCallBegun *v1.SandboxUse `protobuf:"bytes,87,opt,name=sandbox_call_begun,json=sandboxCallBegun,proto3,oneof"`
+	SandboxCallBegun *SandboxCall `protobuf:"bytes,87,opt,name=sandbox_call_begun,json=sandboxCallBegun,proto3,oneof"`
 }
 
 type Entry_SandboxCallFinished struct {
 	// That act ended.
-	SandboxCallFinished *v1.SandboxUse `protobuf:"bytes,88,opt,name=sandbox_call_finished,json=sandboxCallFinished,proto3,oneof"`
+	SandboxCallFinished *SandboxCall `protobuf:"bytes,88,opt,name=sandbox_call_finished,json=sandboxCallFinished,proto3,oneof"`
 }
 
 func (*Entry_RequestCreated) isEntry_Kind() {}
@@ -1645,6 +1645,79 @@ func (x *Execution) GetResult() *Content {
 	return nil
 }
 
+// Something that a caller or a hook did in a sandbox.
+type SandboxCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The same when it begins and when it ends.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Required. "run", "write", "checkpoint", "restore" or "hook".
+	Operation string `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
+	// What was asked for, when it begins.
+	Input *Content `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
+	// How it ended, once it has.
+	Outcome       string `protobuf:"bytes,4,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxCall) Reset() {
+	*x = SandboxCall{}
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxCall) ProtoMessage() {}
+
+func (x *SandboxCall) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxCall.ProtoReflect.Descriptor instead.
+func (*SandboxCall) Descriptor() ([]byte, []int) {
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SandboxCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SandboxCall) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *SandboxCall) GetInput() *Content {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *SandboxCall) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
 // Why a turn was cancelled.
 type Cancellation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1656,7 +1729,7 @@ type Cancellation struct {
 
 func (x *Cancellation) Reset() {
 	*x = Cancellation{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1741,7 @@ func (x *Cancellation) String() string {
 func (*Cancellation) ProtoMessage() {}
 
 func (x *Cancellation) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[13]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1754,7 @@ func (x *Cancellation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancellation.ProtoReflect.Descriptor instead.
 func (*Cancellation) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{13}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Cancellation) GetMessage() string {
@@ -1702,7 +1775,7 @@ type PlanChange struct {
 
 func (x *PlanChange) Reset() {
 	*x = PlanChange{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[14]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1787,7 @@ func (x *PlanChange) String() string {
 func (*PlanChange) ProtoMessage() {}
 
 func (x *PlanChange) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[14]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1800,7 @@ func (x *PlanChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanChange.ProtoReflect.Descriptor instead.
 func (*PlanChange) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{14}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PlanChange) GetPlan() *Content {
@@ -1748,7 +1821,7 @@ type TokenChange struct {
 
 func (x *TokenChange) Reset() {
 	*x = TokenChange{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[15]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1833,7 @@ func (x *TokenChange) String() string {
 func (*TokenChange) ProtoMessage() {}
 
 func (x *TokenChange) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[15]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1846,7 @@ func (x *TokenChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenChange.ProtoReflect.Descriptor instead.
 func (*TokenChange) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{15}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TokenChange) GetToken() *v1.Token {
@@ -1802,7 +1875,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[16]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +1887,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[16]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1827,7 +1900,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{16}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Restore) GetTakenAt() *timestamppb.Timestamp {
@@ -1874,7 +1947,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[17]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +1959,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_audit_v1_entry_proto_msgTypes[17]
+	mi := &file_reins_audit_v1_entry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,14 +1972,14 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{17}
+	return file_reins_audit_v1_entry_proto_rawDescGZIP(), []int{18}
 }
 
 var File_reins_audit_v1_entry_proto protoreflect.FileDescriptor
 
 const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/pause.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xaf\x13\n" +
+	"\x1areins/audit/v1/entry.proto\x12\x0ereins.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1areins/audit/v1/pause.proto\x1a\x19reins/audit/v1/team.proto\x1a\x1dreins/runtime/v1/budget.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto\x1a!reins/supervise/v1/contract.proto\"\xad\x13\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x16\n" +
@@ -1950,9 +2023,9 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\x10subagent_invoked\x18( \x01(\v2\x1f.reins.audit.v1.SubAgentInvokedH\x00R\x0fsubagentInvoked\x12C\n" +
 	"\ragent_handoff\x18) \x01(\v2\x1c.reins.audit.v1.AgentHandoffH\x00R\fagentHandoff\x12C\n" +
 	"\rmemory_recall\x18* \x01(\v2\x1c.reins.audit.v1.MemoryRecallH\x00R\fmemoryRecall\x12S\n" +
-	"\x13tool_error_terminal\x18+ \x01(\v2!.reins.audit.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminal\x12L\n" +
-	"\x12sandbox_call_begun\x18W \x01(\v2\x1c.reins.runtime.v1.SandboxUseH\x00R\x10sandboxCallBegun\x12R\n" +
-	"\x15sandbox_call_finished\x18X \x01(\v2\x1c.reins.runtime.v1.SandboxUseH\x00R\x13sandboxCallFinishedB\x06\n" +
+	"\x13tool_error_terminal\x18+ \x01(\v2!.reins.audit.v1.ToolErrorTerminalH\x00R\x11toolErrorTerminal\x12K\n" +
+	"\x12sandbox_call_begun\x18W \x01(\v2\x1b.reins.audit.v1.SandboxCallH\x00R\x10sandboxCallBegun\x12Q\n" +
+	"\x15sandbox_call_finished\x18X \x01(\v2\x1b.reins.audit.v1.SandboxCallH\x00R\x13sandboxCallFinishedB\x06\n" +
 	"\x04kind\"T\n" +
 	"\aContent\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
@@ -2018,7 +2091,12 @@ const file_reins_audit_v1_entry_proto_rawDesc = "" +
 	"\finput_sha256\x18\x02 \x01(\tR\vinputSha256\x124\n" +
 	"\bexecutor\x18\x03 \x01(\x0e2\x18.reins.audit.v1.ExecutorR\bexecutor\x121\n" +
 	"\aoutcome\x18\x04 \x01(\x0e2\x17.reins.audit.v1.OutcomeR\aoutcome\x12/\n" +
-	"\x06result\x18\x05 \x01(\v2\x17.reins.audit.v1.ContentR\x06result\"(\n" +
+	"\x06result\x18\x05 \x01(\v2\x17.reins.audit.v1.ContentR\x06result\"\x84\x01\n" +
+	"\vSandboxCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
+	"\toperation\x18\x02 \x01(\tR\toperation\x12-\n" +
+	"\x05input\x18\x03 \x01(\v2\x17.reins.audit.v1.ContentR\x05input\x12\x18\n" +
+	"\aoutcome\x18\x04 \x01(\tR\aoutcome\"(\n" +
 	"\fCancellation\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\"9\n" +
 	"\n" +
@@ -2058,7 +2136,7 @@ func file_reins_audit_v1_entry_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_audit_v1_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_reins_audit_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_reins_audit_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(Executor)(0),                 // 0: reins.audit.v1.Executor
 	(Outcome)(0),                  // 1: reins.audit.v1.Outcome
@@ -2075,21 +2153,21 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*Retirement)(nil),            // 12: reins.audit.v1.Retirement
 	(*Ruling)(nil),                // 13: reins.audit.v1.Ruling
 	(*Execution)(nil),             // 14: reins.audit.v1.Execution
-	(*Cancellation)(nil),          // 15: reins.audit.v1.Cancellation
-	(*PlanChange)(nil),            // 16: reins.audit.v1.PlanChange
-	(*TokenChange)(nil),           // 17: reins.audit.v1.TokenChange
-	(*Restore)(nil),               // 18: reins.audit.v1.Restore
-	(*Mark)(nil),                  // 19: reins.audit.v1.Mark
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Resumed)(nil),               // 21: reins.audit.v1.Resumed
-	(*v1.Notice)(nil),             // 22: reins.runtime.v1.Notice
-	(*v1.Compaction)(nil),         // 23: reins.runtime.v1.Compaction
-	(*v1.Breach)(nil),             // 24: reins.runtime.v1.Breach
-	(*SubAgentInvoked)(nil),       // 25: reins.audit.v1.SubAgentInvoked
-	(*AgentHandoff)(nil),          // 26: reins.audit.v1.AgentHandoff
-	(*MemoryRecall)(nil),          // 27: reins.audit.v1.MemoryRecall
-	(*ToolErrorTerminal)(nil),     // 28: reins.audit.v1.ToolErrorTerminal
-	(*v1.SandboxUse)(nil),         // 29: reins.runtime.v1.SandboxUse
+	(*SandboxCall)(nil),           // 15: reins.audit.v1.SandboxCall
+	(*Cancellation)(nil),          // 16: reins.audit.v1.Cancellation
+	(*PlanChange)(nil),            // 17: reins.audit.v1.PlanChange
+	(*TokenChange)(nil),           // 18: reins.audit.v1.TokenChange
+	(*Restore)(nil),               // 19: reins.audit.v1.Restore
+	(*Mark)(nil),                  // 20: reins.audit.v1.Mark
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Resumed)(nil),               // 22: reins.audit.v1.Resumed
+	(*v1.Notice)(nil),             // 23: reins.runtime.v1.Notice
+	(*v1.Compaction)(nil),         // 24: reins.runtime.v1.Compaction
+	(*v1.Breach)(nil),             // 25: reins.runtime.v1.Breach
+	(*SubAgentInvoked)(nil),       // 26: reins.audit.v1.SubAgentInvoked
+	(*AgentHandoff)(nil),          // 27: reins.audit.v1.AgentHandoff
+	(*MemoryRecall)(nil),          // 28: reins.audit.v1.MemoryRecall
+	(*ToolErrorTerminal)(nil),     // 29: reins.audit.v1.ToolErrorTerminal
 	(*v11.Answerers)(nil),         // 30: reins.supervise.v1.Answerers
 	(*v11.PendingOrigin)(nil),     // 31: reins.supervise.v1.PendingOrigin
 	(v11.DecisionKind)(0),         // 32: reins.supervise.v1.DecisionKind
@@ -2098,44 +2176,44 @@ var file_reins_audit_v1_entry_proto_goTypes = []any{
 	(*v1.Token)(nil),              // 35: reins.runtime.v1.Token
 }
 var file_reins_audit_v1_entry_proto_depIdxs = []int32{
-	20, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
+	21, // 0: reins.audit.v1.Entry.at:type_name -> google.protobuf.Timestamp
 	10, // 1: reins.audit.v1.Entry.recorded:type_name -> reins.audit.v1.Recorded
 	4,  // 2: reins.audit.v1.Entry.request_created:type_name -> reins.audit.v1.Request
 	7,  // 3: reins.audit.v1.Entry.request_decided:type_name -> reins.audit.v1.Decision
 	8,  // 4: reins.audit.v1.Entry.decision_refused:type_name -> reins.audit.v1.Refusal
 	9,  // 5: reins.audit.v1.Entry.turn_interrupted:type_name -> reins.audit.v1.Interrupted
-	21, // 6: reins.audit.v1.Entry.turn_resumed:type_name -> reins.audit.v1.Resumed
+	22, // 6: reins.audit.v1.Entry.turn_resumed:type_name -> reins.audit.v1.Resumed
 	11, // 7: reins.audit.v1.Entry.events_dropped:type_name -> reins.audit.v1.Dropped
 	12, // 8: reins.audit.v1.Entry.request_retired:type_name -> reins.audit.v1.Retirement
 	13, // 9: reins.audit.v1.Entry.call_allowed:type_name -> reins.audit.v1.Ruling
 	13, // 10: reins.audit.v1.Entry.call_denied:type_name -> reins.audit.v1.Ruling
 	14, // 11: reins.audit.v1.Entry.execution_begun:type_name -> reins.audit.v1.Execution
 	14, // 12: reins.audit.v1.Entry.execution_finished:type_name -> reins.audit.v1.Execution
-	22, // 13: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
-	15, // 14: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
-	19, // 15: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
-	23, // 16: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
-	24, // 17: reins.audit.v1.Entry.usage_limit_exceeded:type_name -> reins.runtime.v1.Breach
-	16, // 18: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
-	19, // 19: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
-	19, // 20: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
-	19, // 21: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
-	17, // 22: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
-	17, // 23: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
-	18, // 24: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
+	23, // 13: reins.audit.v1.Entry.sandbox_notice:type_name -> reins.runtime.v1.Notice
+	16, // 14: reins.audit.v1.Entry.turn_cancelled:type_name -> reins.audit.v1.Cancellation
+	20, // 15: reins.audit.v1.Entry.session_reset:type_name -> reins.audit.v1.Mark
+	24, // 16: reins.audit.v1.Entry.context_compacted:type_name -> reins.runtime.v1.Compaction
+	25, // 17: reins.audit.v1.Entry.usage_limit_exceeded:type_name -> reins.runtime.v1.Breach
+	17, // 18: reins.audit.v1.Entry.plan_applied:type_name -> reins.audit.v1.PlanChange
+	20, // 19: reins.audit.v1.Entry.plan_deleted:type_name -> reins.audit.v1.Mark
+	20, // 20: reins.audit.v1.Entry.agent_started:type_name -> reins.audit.v1.Mark
+	20, // 21: reins.audit.v1.Entry.agent_stopped:type_name -> reins.audit.v1.Mark
+	18, // 22: reins.audit.v1.Entry.token_created:type_name -> reins.audit.v1.TokenChange
+	18, // 23: reins.audit.v1.Entry.token_revoked:type_name -> reins.audit.v1.TokenChange
+	19, // 24: reins.audit.v1.Entry.backup_restored:type_name -> reins.audit.v1.Restore
 	5,  // 25: reins.audit.v1.Entry.request_voted:type_name -> reins.audit.v1.Tally
 	6,  // 26: reins.audit.v1.Entry.request_escalated:type_name -> reins.audit.v1.Escalation
-	25, // 27: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
-	26, // 28: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
-	27, // 29: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
-	28, // 30: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
-	29, // 31: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.runtime.v1.SandboxUse
-	29, // 32: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.runtime.v1.SandboxUse
+	26, // 27: reins.audit.v1.Entry.subagent_invoked:type_name -> reins.audit.v1.SubAgentInvoked
+	27, // 28: reins.audit.v1.Entry.agent_handoff:type_name -> reins.audit.v1.AgentHandoff
+	28, // 29: reins.audit.v1.Entry.memory_recall:type_name -> reins.audit.v1.MemoryRecall
+	29, // 30: reins.audit.v1.Entry.tool_error_terminal:type_name -> reins.audit.v1.ToolErrorTerminal
+	15, // 31: reins.audit.v1.Entry.sandbox_call_begun:type_name -> reins.audit.v1.SandboxCall
+	15, // 32: reins.audit.v1.Entry.sandbox_call_finished:type_name -> reins.audit.v1.SandboxCall
 	3,  // 33: reins.audit.v1.Request.input:type_name -> reins.audit.v1.Content
 	3,  // 34: reins.audit.v1.Request.schema:type_name -> reins.audit.v1.Content
 	30, // 35: reins.audit.v1.Request.answerers:type_name -> reins.supervise.v1.Answerers
 	31, // 36: reins.audit.v1.Request.origin:type_name -> reins.supervise.v1.PendingOrigin
-	20, // 37: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
+	21, // 37: reins.audit.v1.Request.expires_at:type_name -> google.protobuf.Timestamp
 	30, // 38: reins.audit.v1.Request.escalated_to:type_name -> reins.supervise.v1.Answerers
 	30, // 39: reins.audit.v1.Escalation.answerers:type_name -> reins.supervise.v1.Answerers
 	32, // 40: reins.audit.v1.Decision.decision:type_name -> reins.supervise.v1.DecisionKind
@@ -2144,20 +2222,21 @@ var file_reins_audit_v1_entry_proto_depIdxs = []int32{
 	32, // 43: reins.audit.v1.Refusal.decision:type_name -> reins.supervise.v1.DecisionKind
 	34, // 44: reins.audit.v1.Interrupted.type:type_name -> reins.audit.v1.InterruptionType
 	3,  // 45: reins.audit.v1.Interrupted.payload:type_name -> reins.audit.v1.Content
-	20, // 46: reins.audit.v1.Recorded.at:type_name -> google.protobuf.Timestamp
+	21, // 46: reins.audit.v1.Recorded.at:type_name -> google.protobuf.Timestamp
 	33, // 47: reins.audit.v1.Retirement.reason:type_name -> reins.supervise.v1.Reason
 	3,  // 48: reins.audit.v1.Ruling.input:type_name -> reins.audit.v1.Content
 	0,  // 49: reins.audit.v1.Execution.executor:type_name -> reins.audit.v1.Executor
 	1,  // 50: reins.audit.v1.Execution.outcome:type_name -> reins.audit.v1.Outcome
 	3,  // 51: reins.audit.v1.Execution.result:type_name -> reins.audit.v1.Content
-	3,  // 52: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
-	35, // 53: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
-	20, // 54: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	3,  // 52: reins.audit.v1.SandboxCall.input:type_name -> reins.audit.v1.Content
+	3,  // 53: reins.audit.v1.PlanChange.plan:type_name -> reins.audit.v1.Content
+	35, // 54: reins.audit.v1.TokenChange.token:type_name -> reins.runtime.v1.Token
+	21, // 55: reins.audit.v1.Restore.taken_at:type_name -> google.protobuf.Timestamp
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_reins_audit_v1_entry_proto_init() }
@@ -2208,7 +2287,7 @@ func file_reins_audit_v1_entry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_audit_v1_entry_proto_rawDesc), len(file_reins_audit_v1_entry_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
