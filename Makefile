@@ -49,3 +49,15 @@ SEED ?= $(shell date +%s)
 .PHONY: soak
 soak:
 	REINS_SOAK=$(SOAK) REINS_SEED=$(SEED) go test -count=1 -timeout=0 -v -run '/$(ONLY)' ./internal/robustness
+
+.PHONY: bench-scale bench-peers
+bench-scale:
+	go run ./bench/scale $(BENCH)
+
+# The peers are a module outside the workspace, so that they cannot change the product's versions.
+bench-peers: bench/peers/node_modules/better-sqlite3/build
+	GOWORK=off go -C bench/peers run . $(BENCH)
+
+bench/peers/node_modules/better-sqlite3/build: bench/peers/package.json
+	npm --prefix bench/peers install
+	npm --prefix bench/peers rebuild better-sqlite3 --ignore-scripts=false --build-from-source --nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')"

@@ -70,23 +70,12 @@ func measure(ctx context.Context, mode, program string, loads []int, length time
 	defer yard.Close()
 	options := shapes[mode]
 	options.Program = program
-	deployed, err := deployment.New(yard, options)
-	if err != nil {
-		return err
-	}
-	if err := deployed.Start(); err != nil {
-		return err
-	}
-	workspace, err := yard.Mkdir("workspace")
-	if err != nil {
-		return err
-	}
-	server, err := reins.Prepare(ctx, deployed.GRPC, deployed.AdminToken, workspace)
+	server, err := reins.Deploy(ctx, yard, options)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	systems := map[string]cycle.System{"gRPC": server, "REST": server.OverREST(deployed.HTTP, deployed.AdminToken)}
+	systems := map[string]cycle.System{"gRPC": server, "REST": server.OverREST()}
 	for _, over := range []string{"gRPC", "REST"} {
 		for _, clients := range loads {
 			results := make([]cycle.Result, repeats)

@@ -38,6 +38,26 @@ type Result struct {
 
 var runs atomic.Int64
 
+func nextID() string { return fmt.Sprintf("run-%09d", runs.Add(1)) }
+
+// ParkMany leaves a number of runs parked.
+func ParkMany(ctx context.Context, system System, count int) error {
+	var started atomic.Int64
+	loops, running := errgroup.WithContext(ctx)
+	for range 64 {
+		loops.Go(func() (err error) {
+			for err == nil && started.Add(1) <= int64(count) {
+				_, err = system.Park(running, nextID())
+			}
+			return err
+		})
+	}
+	if err := loops.Wait(); err != nil {
+		return err
+	}
+	return system.Settle(ctx)
+}
+
 // Measure keeps a number of clients in a closed loop for as long as more says so.
 func Measure(ctx context.Context, system System, clients int, more func() bool) (Result, error) {
 	var mu sync.Mutex
@@ -47,7 +67,7 @@ func Measure(ctx context.Context, system System, clients int, more func() bool) 
 	for range clients {
 		loops.Go(func() error {
 			for more() {
-				approve, err := system.Park(running, fmt.Sprintf("run-%09d", runs.Add(1)))
+				approve, err := system.Park(running, nextID())
 				if err != nil {
 					return err
 				}

@@ -22,12 +22,12 @@ func BenchmarkCycle(b *testing.B) {
 			})
 			require.NoError(b, err)
 			defer running.Close()
-			prepared, err := reins.Prepare(b.Context(), running.GRPCAddr(), running.AdminToken(), b.TempDir())
+			prepared, err := reins.Prepare(b.Context(), running.GRPCAddr(), running.HTTPAddr(), running.AdminToken(), b.TempDir())
 			require.NoError(b, err)
 			defer prepared.Close()
 			var system cycle.System = prepared
 			if over == "REST" {
-				system = prepared.OverREST(running.HTTPAddr(), running.AdminToken())
+				system = prepared.OverREST()
 			}
 			var started atomic.Int64
 			b.ResetTimer()

@@ -2,6 +2,7 @@
 package reins
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,6 +19,8 @@ import (
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/testenv/deployment"
+	"github.com/reins-dev/reins/internal/testenv/servers"
 )
 
 const (
@@ -28,15 +31,36 @@ const (
 // Server is a running Reins with the benchmark's agent. As a cycle.System it uses gRPC.
 type Server struct {
 	*client.Client
+	Web cycle.JSONClient
+	// Deployment is nil unless Deploy started the server.
+	Deployment *deployment.Deployment
+
 	completed atomic.Int64
 }
 
+// Deploy starts the built program in a yard, and prepares it.
+func Deploy(ctx context.Context, yard *servers.Yard, options deployment.Options) (*Server, error) {
+	deployed, err := deployment.New(yard, options)
+	if err != nil {
+		return nil, err
+	}
+	workspace, err := yard.Mkdir("workspace")
+	if err := cmp.Or(err, deployed.Start()); err != nil {
+		return nil, err
+	}
+	server, err := Prepare(ctx, deployed.GRPC, deployed.HTTP, deployed.AdminToken, workspace)
+	if err == nil {
+		server.Deployment = deployed
+	}
+	return server, err
+}
+
 // Prepare applies the benchmark's plan, with a new workspace.
-func Prepare(ctx context.Context, addr, token, workspace string) (*Server, error) {
+func Prepare(ctx context.Context, grpcAddr, httpAddr, token, workspace string) (*Server, error) {
 	if err := os.WriteFile(filepath.Join(workspace, "report.txt"), []byte(cycle.ToolResult), 0o600); err != nil {
 		return nil, err
 	}
-	conn, err := client.Dial(addr, token)
+	conn, err := client.Dial(grpcAddr, token)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +71,7 @@ harness:
   kind: native
   model: {provider: scripted, script: [{tool: read_file, input: {path: report.txt}}, {text: %q}]}
 `, workspace, cycle.LastWords)})
-	return &Server{Client: conn}, err
+	return &Server{Client: conn, Web: cycle.NewJSONClient("http://"+httpAddr+"/v1", token)}, err
 }
 
 // Park implements cycle.System.
