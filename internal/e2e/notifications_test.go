@@ -146,11 +146,11 @@ inboxes:
 	// until passes over updates, which are sent for each event and may repeat.
 	until := func(method, text string) slacktest.Call {
 		for {
-			if call := nextOf(t, slack.Calls); call.Method == method && strings.Contains(call.Shown, text) {
+			call := nextOf(t, slack.Calls)
+			if call.Method == method && strings.Contains(call.Shown, text) {
 				return call
-			} else {
-				require.Equal(t, "chat.update", call.Method, "%+v", call)
 			}
+			require.Equal(t, "chat.update", call.Method, "%+v", call)
 		}
 	}
 

@@ -194,11 +194,12 @@ func TestVotesEditsAndDeadlinesRace(t *testing.T) {
 		racing.Wait()
 		end, winners := r.Get("/v1/pending/"+id+"?wait=1m").OK(), 0
 		for _, told := range replies {
-			if told.Status != http.StatusOK {
+			switch {
+			case told.Status != http.StatusOK:
 				told.Fails(fault.AlreadyResolved)
-			} else if told.String("status") == "pending" {
+			case told.String("status") == "pending":
 				continue
-			} else {
+			default:
 				winners++
 			}
 			assert.JSONEq(t, end.JSON("resolution"), told.JSON("resolution"))
