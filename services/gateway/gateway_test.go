@@ -44,7 +44,8 @@ func (f *fixture) requireSent(rpc, want string) {
 func TestEveryPublicRPCHasARoute(t *testing.T) {
 	all, err := routes.Load(protoregistry.GlobalFiles, restjson.Shape)
 	require.NoError(t, err)
-	var routed, public []string
+	var public []string
+	routed := []string{supervisev1.SuperviseService_ReceiveSlack_FullMethodName} // serveSlack takes it, since its form is Slack's.
 	for _, route := range all {
 		routed = append(routed, route.FullMethod())
 	}
