@@ -186,10 +186,8 @@ func readSettings(file string) (settings fileSettings, _ error) {
 		if tenant == auth.DefaultTenant {
 			return settings, fmt.Errorf("--config %s: tenants.%s: this tenant is the operator's, and cannot be limited", file, tenant)
 		}
-		for _, folder := range grants.Folders {
-			if !filepath.IsAbs(folder) {
-				return settings, fmt.Errorf("--config %s: tenants.%s.folders: %q is not an absolute path", file, tenant, folder)
-			}
+		if err := grants.Check(); err != nil {
+			return settings, fmt.Errorf("--config %s: tenants.%s.%w", file, tenant, err)
 		}
 	}
 	return settings, nil

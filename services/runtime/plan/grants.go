@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/services/runtime/internal/hostlist"
 )
 
 // Grants is what the server's config opens to one tenant's plans.
@@ -20,6 +22,19 @@ type Grants struct {
 	Unconfined bool `yaml:"unconfined"`
 	// Extensions names the providers, workspaces, harnesses and hooks that a program which embeds Reins has registered.
 	Extensions []string `yaml:"extensions"`
+}
+
+// Check refuses grants that could not open what they name.
+func (g Grants) Check() error {
+	for _, folder := range g.Folders {
+		if !filepath.IsAbs(folder) {
+			return fmt.Errorf("folders: %q is not an absolute path", folder)
+		}
+	}
+	if _, err := hostlist.Parse(g.Hosts...); err != nil {
+		return fmt.Errorf("hosts: %w", err)
+	}
+	return nil
 }
 
 // ownSecrets begin the names of the variables that hold the server's own credentials.
@@ -69,8 +84,8 @@ func (p *Plan) CheckTenant(grants Grants) error {
 }
 
 func (g Grants) opens(host string) bool {
-	_, found := firstMatch(g.Hosts, strings.ToLower(host))
-	return found
+	open, _ := hostlist.Parse(g.Hosts...) // A list that Check refuses opens nothing.
+	return open.Covers(host)
 }
 
 // runs admits a program on PATH or in an open folder, since the sandbox can read where its program lies.

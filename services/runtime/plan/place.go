@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/services/runtime/internal/hostlist"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -112,6 +113,10 @@ func (c *checker) sandbox(plan *Plan) {
 	c.choice(&box.Isolation, "/sandbox/isolation", "confined", "none")
 	if plan.Unconfined() {
 		c.unused("isolation: none", "/sandbox/network")
+	}
+	for i, host := range box.Network.Allow {
+		_, err := hostlist.Parse(host)
+		c.that(err == nil, index("/sandbox/network/allow", i), "%v", err)
 	}
 	if box.Lifecycle == sandbox.Ephemeral {
 		c.that(box.Name == "", "/sandbox/name", "needs the lifecycle durable or attached; Reins names an ephemeral sandbox itself, so that it never deletes one of yours")

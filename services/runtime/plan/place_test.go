@@ -26,6 +26,7 @@ func TestBadPlacesAreRefused(t *testing.T) {
 		"sandbox: {provider: sprite, name: mine}":              "sandbox.name: needs the lifecycle",
 		"sandbox: {provider: sprite, lifecycle: durable}":      "sandbox.name: is required",
 		"sandbox: {lifecycle: attached, name: ../up}":          "sandbox.name",
+		"sandbox: {network: {allow: [a, 'https://b']}}":        "line 3: sandbox.network.allow.1: \"https://b\" is not a host",
 		"sandbox: {provider: docker}":                          "sandbox.provider",
 		"sandbox: {options: {a: 1}}":                           "sandbox.options: has no effect",
 		"hooks: {beforeStart: [{}]}":                           "hooks.beforeStart.0: needs either",
@@ -72,4 +73,11 @@ func TestWorkInYieldsToThePlan(t *testing.T) {
 		p.WorkIn("/here")
 		assert.Equal(t, root, p.Workspace.Root, text)
 	}
+}
+
+func TestGrantedHostsAreReadAsAPlansAre(t *testing.T) {
+	parsed, err := parsePlace("sandbox: {network: {allow: ['example.com:443']}}")
+	require.NoError(t, err)
+	assert.NoError(t, parsed.CheckTenant(plan.Grants{Hosts: []string{"Example.com"}}))
+	assert.ErrorContains(t, plan.Grants{Hosts: []string{"https://example.com"}}.Check(), "hosts: ")
 }

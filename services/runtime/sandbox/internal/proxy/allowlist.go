@@ -5,81 +5,33 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/reins-dev/reins/services/runtime/internal/hostlist"
 )
 
 // Allowlist is a plan's list of hosts.
-type Allowlist []destination
+type Allowlist struct{ hostlist.List }
 
-type destination struct {
-	// host is a lower-case name, "*." and a name, or an address in its usual form.
-	host string
-	port uint16
-}
-
-// ParseAllowlist reads entries such as "example.com", "example.com:8443" and "*.example.com".
-// An entry without a port allows 80 and 443.
+// ParseAllowlist reads the entries of sandbox.network.allow.
 func ParseAllowlist(entries []string) (Allowlist, error) {
-	var list Allowlist
-	for _, entry := range entries {
-		forms := []string{entry}
-		if _, _, err := net.SplitHostPort(entry); err != nil {
-			host := strings.Trim(entry, "[]")
-			forms = []string{net.JoinHostPort(host, "80"), net.JoinHostPort(host, "443")}
-		}
-		for _, form := range forms {
-			name, wildcard := strings.CutPrefix(form, "*.")
-			to, ok := parseDestination(name)
-			if !ok {
-				return nil, fmt.Errorf("sandbox.network.allow: %q is not a host, a host:port or a *.domain", entry)
-			}
-			if wildcard {
-				to.host = "*." + to.host
-			}
-			list = append(list, to)
-		}
+	list, err := hostlist.Parse(entries...)
+	if err != nil {
+		err = fmt.Errorf("sandbox.network.allow: %w", err)
 	}
-	return list, nil
-}
-
-func parseDestination(hostPort string) (destination, bool) {
-	const longestName = 253
-	host, portText, _ := net.SplitHostPort(hostPort)
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil || port == 0 {
-		return destination{}, false
-	}
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return destination{ip.Unmap().String(), uint16(port)}, ip.Zone() == ""
-	}
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	valid := host != "" && len(host) <= longestName && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
-	return destination{host, uint16(port)}, valid
-}
-
-func (d destination) String() string { return net.JoinHostPort(d.host, strconv.Itoa(int(d.port))) }
-
-func (l Allowlist) allows(to destination) bool {
-	_, err := netip.ParseAddr(to.host)
-	isName := err != nil
-	return slices.ContainsFunc(l, func(entry destination) bool {
-		suffix, wildcard := strings.CutPrefix(entry.host, "*")
-		return entry == to || wildcard && isName && entry.port == to.port && strings.HasSuffix(to.host, suffix)
-	})
+	return Allowlist{list}, err
 }
 
 // addresses returns what the list names outright. Only "localhost" counts among names.
 func (l Allowlist) addresses() []netip.AddrPort {
 	var named []netip.AddrPort
-	for _, entry := range l {
-		hosts := []string{entry.host}
-		if entry.host == "localhost" {
+	for _, entry := range l.List {
+		hosts := []string{entry.Host}
+		if entry.Host == "localhost" {
 			hosts = []string{"127.0.0.1", "::1"}
 		}
 		for _, host := range hosts {
 			if ip, err := netip.ParseAddr(host); err == nil {
-				named = append(named, netip.AddrPortFrom(ip, entry.port))
+				named = append(named, netip.AddrPortFrom(ip, entry.Port))
 			}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins-dev/reins/services/runtime/internal/hostlist"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -161,20 +162,20 @@ func relay(to net.Conn, from io.Reader) {
 
 // dial looks a name up only once it is allowed, so that DNS carries nothing out, and dials the very addresses it checked.
 func (p *Proxy) dial(ctx context.Context, network, hostPort string) (net.Conn, error) {
-	to, ok := parseDestination(hostPort)
+	to, ok := hostlist.ParseDestination(hostPort)
 	if !ok {
 		return nil, fmt.Errorf("%w: not a host and port", errBlocked)
 	}
-	if !p.allowed.allows(to) {
+	if !p.allowed.Allows(to) {
 		return nil, p.block(to, "it is not in the plan's sandbox.network.allow")
 	}
-	addresses, err := p.lookup(ctx, "ip", to.host)
+	addresses, err := p.lookup(ctx, "ip", to.Host)
 	if err != nil {
 		return nil, err
 	}
 	dialer := net.Dialer{Timeout: dialTimeout}
 	for _, ip := range addresses {
-		if address := netip.AddrPortFrom(ip.Unmap(), to.port); p.allowed.allowsAddress(address) {
+		if address := netip.AddrPortFrom(ip.Unmap(), to.Port); p.allowed.allowsAddress(address) {
 			var conn net.Conn
 			if conn, err = dialer.DialContext(ctx, network, address.String()); err == nil {
 				return conn, nil
@@ -187,7 +188,7 @@ func (p *Proxy) dial(ctx context.Context, network, hostPort string) (net.Conn, e
 	return nil, p.block(to, "it leads to this machine or a link-local address, which sandbox.network.allow must name itself")
 }
 
-func (p *Proxy) block(to destination, reason string) error {
-	p.report(sandbox.Notice{Kind: sandbox.HostBlocked, Subject: to.host, Message: fmt.Sprintf("A connection to %s was blocked: %s.", to, reason)})
+func (p *Proxy) block(to hostlist.Destination, reason string) error {
+	p.report(sandbox.Notice{Kind: sandbox.HostBlocked, Subject: to.Host, Message: fmt.Sprintf("A connection to %s was blocked: %s.", to, reason)})
 	return fmt.Errorf("%s is %w: %s", to, errBlocked, reason)
 }

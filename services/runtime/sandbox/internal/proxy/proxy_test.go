@@ -35,27 +35,14 @@ func start(t *testing.T, hosts []string, provider *sandbox.Model) (*Proxy, chan 
 	return p, notices
 }
 
-func TestAllowlist(t *testing.T) {
-	list, err := ParseAllowlist([]string{"Example.com", "db.test:5432", "*.pkg.test", "*.0.0.1", "::1", "[fe80::1]:80"})
+func TestAnAllowedNameCannotLeadToThisMachine(t *testing.T) {
+	list, err := ParseAllowlist([]string{"*.0.0.1", "::1", "[fe80::1]:80"})
 	require.NoError(t, err)
-	for hostPort, want := range map[string]bool{
-		"example.com:443": true, "EXAMPLE.com.:80": true, "example.com:22": false, "a.example.com:443": false,
-		"db.test:5432": true, "db.test:443": false, "127.0.0.1:80": false, "[::1]:443": true,
-		"a.b.pkg.test:443": true, "pkg.test:443": false, "evilpkg.test:443": false, "a.pkg.test.evil.test:443": false,
-	} {
-		to, ok := parseDestination(hostPort)
-		require.True(t, ok, hostPort)
-		require.Equal(t, want, list.allows(to), hostPort)
-	}
 	for address, want := range map[string]bool{
 		"203.0.113.9:443": true, "[::1]:443": true, "[fe80::1]:80": true, "[::1]:22": false,
 		"127.0.0.2:443": false, "[::ffff:127.0.0.1]:443": false, "0.0.0.0:443": false, "169.254.1.1:80": false, "[fe80::2]:80": false,
 	} {
 		require.Equal(t, want, list.allowsAddress(netip.MustParseAddrPort(address)), address)
-	}
-	for _, entry := range []string{"", "*", "a.*.test", "a.test/path", "a.test:0", "a.test:http", "a b", "https://a.test"} {
-		_, err := ParseAllowlist([]string{entry})
-		require.Error(t, err, entry)
 	}
 }
 
