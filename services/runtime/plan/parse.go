@@ -71,8 +71,7 @@ func ParseFor(agent string, text []byte) (*Plan, error) {
 	}
 	check.team(plan)
 	if !plan.CallsProvider() {
-		check.unused("any but the native harness on a real provider",
-			"/fold", "/harness/model/maxOutputTokens", "/harness/model/contextWindow", "/harness/model/thinking")
+		check.withoutProvider(plan)
 	}
 	check.approvals(&plan.Approvals)
 	check.budget(plan)

@@ -60,3 +60,15 @@ func (c *checker) endpoint(model *Model) {
 	}
 	c.that(model.APIKeyEnv == "" || variablePattern.MatchString(model.APIKeyEnv), at+"/apiKeyEnv", "must be the name of a variable, not the key itself")
 }
+
+// withoutProvider checks a plan for which Reins makes no request of a model.
+func (c *checker) withoutProvider(plan *Plan) {
+	const others = "any but the native harness on a real provider"
+	c.unused(others, "/harness/model/maxOutputTokens", "/harness/model/contextWindow", "/harness/model/thinking")
+	// The default is what a harness does when it is told nothing, so any plan may spell it out.
+	if strings.EqualFold(plan.Fold.Policy, "default") {
+		plan.Fold = Fold{}
+	} else {
+		c.unused(others, "/fold")
+	}
+}

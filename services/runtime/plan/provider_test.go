@@ -44,3 +44,8 @@ func TestAModelSettingThatCannotWorkIsRefused(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnyHarnessTakesTheDefaultFoldPolicy(t *testing.T) {
+	const codex = "name: a\nharness: {kind: codex}\n"
+	require.Equal(t, parse(t, codex), parse(t, codex+"fold: {policy: default}"))
+}
