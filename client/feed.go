@@ -97,6 +97,7 @@ func (f *Feed[E]) Next() (E, error) {
 		for pause := firstPause; mayPass(err) || errors.Is(err, io.EOF); pause = min(2*pause, longestPause) {
 			if err = sleep(f.ctx, pause); err == nil {
 				err = f.open()
+				observe(f.ctx, err)
 			}
 		}
 		if err != nil {

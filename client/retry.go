@@ -36,7 +36,7 @@ func Retry[Request, Reply any](ctx context.Context, call func(context.Context, R
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		reply, err := call(ctx, request)
-		if !mayPass(err) {
+		if observe(ctx, err); !mayPass(err) {
 			return reply, err
 		}
 		if err := sleep(ctx, pause); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -13,10 +14,28 @@ import (
 // longPoll is below the idle timeout of common load balancers.
 const longPoll = 50 * time.Second
 
+// poll makes one long poll. If that fails it retries with no wait, so that the server's return is known at once.
+func poll[Request, Reply any](
+	ctx context.Context, call func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request, wait **durationpb.Duration,
+) (Reply, error) {
+	*wait = durationpb.New(longPoll)
+	reply, err := call(ctx, request)
+	if !mayPass(err) {
+		return reply, err
+	}
+	// The pause keeps a server that refuses only long polls from being asked without a break.
+	if err := sleep(ctx, 5*firstPause); err != nil {
+		return reply, err
+	}
+	*wait = nil
+	return Retry(ctx, call, request)
+}
+
 // WaitPending returns an action once it is resolved. It outlasts restarts of the server.
 func (c *Client) WaitPending(ctx context.Context, id string) (*supervisev1.PendingAction, error) {
+	request := &supervisev1.GetPendingRequest{Id: id}
 	for {
-		reply, err := Retry(ctx, c.Inbox.GetPending, &supervisev1.GetPendingRequest{Id: id, Wait: durationpb.New(longPoll)})
+		reply, err := poll(ctx, c.Inbox.GetPending, request, &request.Wait)
 		if err != nil || reply.GetPending().GetResolution() != nil {
 			return reply.GetPending(), err
 		}
@@ -36,9 +55,9 @@ func (c *Client) WaitDecision(ctx context.Context, id string) (*supervisev1.Pend
 
 // WaitTurn returns a turn once it is parked or over. It outlasts restarts of the server.
 func (c *Client) WaitTurn(ctx context.Context, agent, session, turnID string) (*runtimev1.Turn, error) {
-	request := &runtimev1.GetTurnRequest{Agent: agent, Session: session, TurnId: turnID, Wait: durationpb.New(longPoll)}
+	request := &runtimev1.GetTurnRequest{Agent: agent, Session: session, TurnId: turnID}
 	for {
-		reply, err := Retry(ctx, c.Runtime.GetTurn, request)
+		reply, err := poll(ctx, c.Runtime.GetTurn, request, &request.Wait)
 		status := reply.GetTurn().GetStatus()
 		if status != runtimev1.TurnStatus_TURN_STATUS_QUEUED && status != runtimev1.TurnStatus_TURN_STATUS_RUNNING {
 			return reply.GetTurn(), err

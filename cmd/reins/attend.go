@@ -66,7 +66,7 @@ func (e ending) exit() error {
 
 // attend submits a turn and shows it until it ends. If ctx ends first, it cancels the turn.
 func (c *call) attend(interruptible context.Context, request *runtimev1.SubmitTurnRequest, answer answerer) (result ending) {
-	ctx, stop := context.WithCancel(interruptible)
+	ctx, stop := context.WithCancel(c.tellingOutages(interruptible))
 	defer stop()
 	feed, err := c.WatchAgent(ctx, &runtimev1.WatchAgentRequest{Agent: request.GetAgent(), Session: request.GetSession()})
 	if err != nil {

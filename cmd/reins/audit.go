@@ -74,7 +74,7 @@ func auditLogCommand() *cobra.Command {
 		if !*follow {
 			return nil
 		}
-		feed, err := c.WatchAudit(ctx, &auditv1.WatchEntriesRequest{
+		feed, err := c.WatchAudit(c.tellingOutages(ctx), &auditv1.WatchEntriesRequest{
 			Agent: request.GetAgent(), Session: request.GetSession(), Actor: request.GetActor(), Kind: request.GetKind(),
 			PendingId: request.GetPendingId(), Since: request.GetSince(), Until: request.GetUntil(), Source: request.GetSource(), Cursor: cursor,
 		})

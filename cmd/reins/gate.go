@@ -86,7 +86,7 @@ It needs a token with the ask scope. Given an admin's, it makes a short-lived on
 }
 
 func (c *call) gate(ctx context.Context, ask *runtimev1.CreateAskRequest, argv []string) error {
-	ctx, stop := untilHangup(ctx)
+	ctx, stop := untilHangup(c.tellingOutages(ctx))
 	defer stop()
 	folder, err := os.Getwd()
 	if err != nil {

@@ -106,7 +106,7 @@ func inboxWatchCommand() *cobra.Command {
 	agentFlag(cmd, &request.Agent)
 	cmd.Flags().StringVar(&request.Cursor, "cursor", "", "start after this event; 0 is the beginning (default now)")
 	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
-		feed, err := c.WatchInbox(ctx, &request)
+		feed, err := c.WatchInbox(c.tellingOutages(ctx), &request)
 		if err != nil {
 			return err
 		}

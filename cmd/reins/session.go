@@ -77,7 +77,7 @@ func sessionFollowCommand() *cobra.Command {
 		}
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		feed, err := c.WatchAgent(ctx, &request)
+		feed, err := c.WatchAgent(c.tellingOutages(ctx), &request)
 		if err != nil {
 			return err
 		}

@@ -59,7 +59,7 @@ func turnSubmitCommand() *cobra.Command {
 }
 
 func (c *call) awaitTurn(ctx context.Context, agent, session, id string) error {
-	turn, err := c.WaitTurn(ctx, agent, session, id)
+	turn, err := c.WaitTurn(c.tellingOutages(ctx), agent, session, id)
 	if err != nil {
 		return err
 	}

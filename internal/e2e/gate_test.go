@@ -21,7 +21,9 @@ func TestGateCommandWaitsOutACrashAndRunsOnce(t *testing.T) {
 	assert.Equal(t, r.Home, pending.String("action.input.cwd"))
 
 	r.Kill()
+	gate.Expect("Waiting for the server")
 	r.Restart()
+	gate.Expect("The server is back")
 	assert.NoFileExists(t, filepath.Join(r.Home, "ran"))
 	r.Approve(id)
 	gate.Exits(7)
