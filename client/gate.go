@@ -63,47 +63,56 @@ func (c *Client) Ask(ctx context.Context, ask *runtimev1.CreateAskRequest) (*sup
 // it, runs the tool, reports the result and returns the tool's error. Otherwise it returns a [*NotApprovedError].
 // If ctx ends during the wait, the ask is withdrawn.
 func (c *Client) RunApproved(ctx context.Context, id string, tool Tool) error {
-	// Each write has a key of its own. Two programs that claimed with the caller's key would both be told to run.
-	fresh := func(ctx context.Context) context.Context { return WithIdempotencyKey(ctx, rand.Text()) }
+	claim, err := c.Claim(ctx, id)
+	if err != nil {
+		return err
+	}
+	result, failure := tool(ctx, json.RawMessage(claim.GetInputJson()))
+	if err := c.Report(ctx, claim.GetPending().GetId(), result, failure); err != nil {
+		return errors.Join(failure, fmt.Errorf("%w: %w", ErrNotReported, err))
+	}
+	return failure
+}
 
+// fresh gives a write a key of its own. Two programs that claimed with the caller's key would both be told to run.
+func fresh(ctx context.Context) context.Context { return WithIdempotencyKey(ctx, rand.Text()) }
+
+// Claim is the part of [Client.RunApproved] that comes before the tool. Report under the id that it returns.
+func (c *Client) Claim(ctx context.Context, id string) (*runtimev1.ClaimAskResponse, error) {
 	pending, err := c.WaitDecision(ctx, id)
 	if ctx.Err() != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
 		defer cancel()
 		if err := c.Withdraw(cleanup, id); err != nil {
-			return fmt.Errorf("%w, and %s could not be withdrawn: %w", ctx.Err(), id, err)
+			return nil, fmt.Errorf("%w, and %s could not be withdrawn: %w", ctx.Err(), id, err)
 		}
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if pending.GetResolution().GetDecision() != supervisev1.DecisionKind_DECISION_KIND_APPROVE {
-		return &NotApprovedError{pending}
+		return nil, &NotApprovedError{pending}
 	}
-	id = pending.GetId()
-	claim, err := Retry(fresh(ctx), c.Runtime.ClaimAsk, &runtimev1.ClaimAskRequest{Id: id})
-	if err != nil {
-		return err
-	}
+	return Retry(fresh(ctx), c.Runtime.ClaimAsk, &runtimev1.ClaimAskRequest{Id: pending.GetId()})
+}
 
-	result, failure := tool(ctx, json.RawMessage(claim.GetInputJson()))
+// Report records what came of a claimed ask, even if ctx has ended.
+func (c *Client) Report(ctx context.Context, id string, result json.RawMessage, failure error) error {
 	report := &runtimev1.ReportAskRequest{Id: id, ResultJson: string(result)}
 	if failure != nil {
 		report.Error = strings.ToValidUTF8(failure.Error(), "\uFFFD")
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportPatience)
 	defer cancel()
-	if _, err := Retry(fresh(cleanup), c.Runtime.ReportAsk, report); err != nil {
-		return errors.Join(failure, fmt.Errorf("%w: %w", ErrNotReported, err))
-	}
-	return failure
+	_, err := Retry(fresh(cleanup), c.Runtime.ReportAsk, report)
+	return err
 }
 
 // Withdraw takes back an ask, or the edit that has taken its place. One that has ended stays as it ended.
 func (c *Client) Withdraw(ctx context.Context, id string) error {
 	for id != "" {
-		_, err := Retry(WithIdempotencyKey(ctx, rand.Text()), c.Runtime.WithdrawAsk, &runtimev1.WithdrawAskRequest{Id: id})
+		_, err := Retry(fresh(ctx), c.Runtime.WithdrawAsk, &runtimev1.WithdrawAskRequest{Id: id})
 		ended, ok := errors.AsType[*Error](err)
 		if !ok || ended.Code != AlreadyResolved {
 			return err

@@ -1,21 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/reins-dev/reins/client"
 	"github.com/reins-dev/reins/cmd/reins/internal/console"
+	"github.com/reins-dev/reins/cmd/reins/internal/decision"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
-	"github.com/reins-dev/reins/internal/exactjson"
 )
 
 // reactionTime is how long a person may go on typing an answer to a request that someone else has just resolved.
@@ -67,8 +63,8 @@ func (a *asker) ask(turn context.Context, pending *supervisev1.PendingAction) er
 	}
 
 	edit := draft{pending: pending}
-	submit := func(decision *supervisev1.Decision) error {
-		reply, err := client.Retry(turn, a.Inbox.Decide, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: decision})
+	submit := func(made *supervisev1.Decision) error {
+		reply, err := client.Retry(turn, a.Inbox.Decide, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: made})
 		if err == nil && reply.GetPending().GetResolution() == nil {
 			a.out.Decided(reply.GetPending())
 		}
@@ -127,19 +123,19 @@ func (a *asker) choose(ctx context.Context, pending *supervisev1.PendingAction, 
 		}
 		switch strings.ToLower(choice) {
 		case "y", "yes":
-			return submit(approval("", false))
+			return submit(decision.Approve("", false))
 		case "s", "session":
-			return submit(approval("", true))
+			return submit(decision.Approve("", true))
 		case "e", "edit":
-			return edit.edit(func(input string) error { return submit(approval(input, false)) })
+			return edit.edit(func(input string) error { return submit(decision.Approve(input, false)) })
 		case "n", "no":
 			note, err := a.line(ctx, "Note for the agent (Enter for none):")
 			if err != nil {
 				return err
 			}
-			return submit(rejection(note, false))
+			return submit(decision.Reject(note, false))
 		case "c", "cancel":
-			return submit(rejection("", true))
+			return submit(decision.Reject("", true))
 		}
 		a.out.Field("y", "run it once")
 		a.out.Field("s", "run it, and allow this same request for the rest of the session")
@@ -151,50 +147,24 @@ func (a *asker) choose(ctx context.Context, pending *supervisev1.PendingAction, 
 	}
 }
 
-// form is as much of an answer's schema as decides how to ask for it.
-type form struct {
-	Type       any             `json:"type"`
-	Title      string          `json:"title"`
-	Properties map[string]form `json:"properties"`
-}
-
-// value reads a line as JSON only where text is not what is wanted.
-func (f form) value(line string) json.RawMessage {
-	if f.Type != nil && f.Type != "string" && json.Valid([]byte(line)) {
-		return json.RawMessage(line)
-	}
-	return exactjson.Encode(line)
-}
-
 func (a *asker) answer(ctx context.Context, pending *supervisev1.PendingAction, edit *draft, submit func(*supervisev1.Decision) error) error {
-	var whole form
-	_ = json.Unmarshal([]byte(pending.GetSchemaJson()), &whole)
 	a.out.Say(view.Dim, "Type an answer. Or: /edit writes its JSON, /no declines, /cancel ends the turn.")
-	names := slices.Sorted(maps.Keys(whole.Properties))
-	fields := map[string]json.RawMessage{}
-	for i := 0; ; {
-		if len(names) > 0 {
-			a.out.Field(names[i], cmp.Or(whole.Properties[names[i]].Title, "?"))
+	for form := decision.NewForm(pending.GetSchemaJson()); ; {
+		if name, title, ok := form.Next(); ok {
+			a.out.Field(name, title)
 		}
 		line, err := a.line(ctx, "Answer:")
 		switch {
 		case err != nil:
 			return err
 		case line == "/edit":
-			return edit.edit(func(input string) error { return submit(approval(input, false)) })
+			return edit.edit(func(input string) error { return submit(decision.Approve(input, false)) })
 		case line == "/no", line == "/cancel":
-			return submit(rejection("", line == "/cancel"))
+			return submit(decision.Reject("", line == "/cancel"))
 		case line == "":
-		case len(names) == 0:
-			return submit(approval(string(whole.value(line)), false))
 		default:
-			fields[names[i]] = whole.Properties[names[i]].value(line)
-			if i++; i == len(names) {
-				text, err := json.Marshal(fields)
-				if err != nil {
-					return err
-				}
-				return submit(approval(string(text), false))
+			if answer, done := form.Fill(line); done {
+				return submit(decision.Approve(answer, false))
 			}
 		}
 	}

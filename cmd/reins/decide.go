@@ -11,20 +11,13 @@ import (
 
 	"github.com/reins-dev/reins/client"
 	"github.com/reins-dev/reins/cmd/reins/internal/console"
+	"github.com/reins-dev/reins/cmd/reins/internal/decision"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/safetext"
 )
-
-func approval(input string, forSession bool) *supervisev1.Decision {
-	return &supervisev1.Decision{Kind: &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{InputJson: input, ForSession: forSession}}}
-}
-
-func rejection(note string, cancel bool) *supervisev1.Decision {
-	return &supervisev1.Decision{Kind: &supervisev1.Decision_Reject{Reject: &supervisev1.Reject{Note: note, Cancel: cancel}}}
-}
 
 func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -53,10 +46,10 @@ func approveCommand() *cobra.Command {
 			return err
 		}
 		if !*edit {
-			return c.decide(ctx, pending, approval(edited, *forSession))
+			return c.decide(ctx, pending, decision.Approve(edited, *forSession))
 		}
 		d := draft{pending: pending}
-		return d.edit(func(input string) error { return c.decide(ctx, pending, approval(input, *forSession)) })
+		return d.edit(func(input string) error { return c.decide(ctx, pending, decision.Approve(input, *forSession)) })
 	})
 }
 
@@ -87,7 +80,7 @@ func rejectCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.decide(ctx, pending, rejection(*note, *cancel))
+		return c.decide(ctx, pending, decision.Reject(*note, *cancel))
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins-dev/reins/client"
+	"github.com/reins-dev/reins/cmd/reins/internal/decision"
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
@@ -85,7 +86,7 @@ The model is a fixed script. Its commands are real, and wait for your approval.`
 			answer := c.askIfAttended(fmt.Sprintf("REINS_ADDR=%s REINS_TOKEN=$(cat %s) ", own.Addr, view.Shell(own.Source)))
 			if *yes {
 				answer = func(ctx context.Context, pending *supervisev1.PendingAction) error {
-					_, err := c.Inbox.Decide(ctx, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: approval("", false)})
+					_, err := c.Inbox.Decide(ctx, &supervisev1.DecideRequest{Id: pending.GetId(), Decision: decision.Approve("", false)})
 					return err
 				}
 			}

@@ -64,15 +64,10 @@ It needs a token with the ask scope. Given an admin's, it makes a short-lived on
 	}
 	var ask runtimev1.CreateAskRequest
 	cmd.Flags().SetInterspersed(false)
-	cmd.Flags().StringVar(&ask.Agent, "agent", "", "the name to ask under (default the token's only agent, or \"gate\")")
-	cmd.Flags().StringVar(&ask.Session, "session", "", "the conversation that it belongs to")
 	cmd.Flags().StringVar(&ask.Prompt, "prompt", "", "what the approver is asked")
-	quorum := cmd.Flags().Uint32("quorum", 1, "how many different people must approve")
-	expiresAfter := cmd.Flags().Duration("expires-after", 0, "give up if it is not approved in this time")
+	readAsk := askFlags(cmd, &ask)
 	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
-		if ask.Quorum = quorum; cmd.Flags().Changed("expires-after") {
-			ask.ExpiresAfter = durationpb.New(*expiresAfter)
-		}
+		readAsk()
 		server, err := target.Find()
 		if err == nil {
 			err = connected(cmd, server, argv, func(ctx context.Context, c *call, argv []string) error { return c.gate(ctx, &ask, argv) })
@@ -83,6 +78,19 @@ It needs a token with the ask scope. Given an admin's, it makes a short-lived on
 		return &exitError{exitGateFailed, explain(err, server)}
 	}
 	return cmd
+}
+
+// askFlags adds the flags that every command that asks has. Once they are parsed, read completes the ask.
+func askFlags(cmd *cobra.Command, ask *runtimev1.CreateAskRequest) (read func()) {
+	cmd.Flags().StringVar(&ask.Agent, "agent", "", "the name to ask under (default the token's only agent, or \"gate\")")
+	cmd.Flags().StringVar(&ask.Session, "session", "", "the conversation that it belongs to")
+	ask.Quorum = cmd.Flags().Uint32("quorum", 1, "how many different people must approve")
+	expiresAfter := cmd.Flags().Duration("expires-after", 0, "give up if it is not approved in this time")
+	return func() {
+		if cmd.Flags().Changed("expires-after") {
+			ask.ExpiresAfter = durationpb.New(*expiresAfter)
+		}
+	}
 }
 
 func (c *call) gate(ctx context.Context, ask *runtimev1.CreateAskRequest, argv []string) error {
@@ -159,11 +167,7 @@ func (input execInput) run(ctx context.Context, token string) (int, error) {
 
 	command := exec.Command(input.Argv[0], input.Argv[1:]...)
 	command.Dir, command.Stdin, command.Stdout, command.Stderr = input.Cwd, os.Stdin, os.Stdout, os.Stderr
-	command.Env = slices.DeleteFunc(command.Environ(), func(variable string) bool {
-		name, value, _ := strings.Cut(variable, "=")
-		secret := strings.HasPrefix(name, "REINS_") && (strings.Contains(name, "TOKEN") || strings.Contains(name, "SECRET"))
-		return secret || strings.TrimSpace(value) == token
-	})
+	withholdTokens(command, token)
 	if err := command.Start(); err != nil {
 		return exitNotStarted, err
 	}
@@ -194,4 +198,13 @@ func untilHangup(ctx context.Context) (context.Context, context.CancelFunc) {
 		return context.WithCancel(ctx)
 	}
 	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
+// withholdTokens keeps the token in use, and any other of Reins, out of a command's environment.
+func withholdTokens(command *exec.Cmd, token string) {
+	command.Env = slices.DeleteFunc(command.Environ(), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		secret := strings.HasPrefix(name, "REINS_") && (strings.Contains(name, "TOKEN") || strings.Contains(name, "SECRET"))
+		return secret || strings.TrimSpace(value) == token
+	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -27,11 +28,7 @@ func (c *call) asAsker(ctx context.Context, ask *runtimev1.CreateAskRequest) (as
 	if err != nil {
 		return nil, nil, err
 	}
-	if agents := identity.GetToken().GetAgents(); ask.GetAgent() == "" && len(agents) == 1 {
-		ask.Agent = agents[0]
-	} else if ask.GetAgent() == "" {
-		ask.Agent = gateName
-	}
+	ask.Agent = askingName(ask.GetAgent(), identity.GetToken())
 	if !slices.Contains(identity.GetToken().GetScopes(), auth.Admin) {
 		return c.Client, func() {}, nil
 	}
@@ -49,6 +46,14 @@ func (c *call) asAsker(ctx context.Context, ask *runtimev1.CreateAskRequest) (as
 		_ = asking.Close()
 		token.revoke()
 	}, nil
+}
+
+// askingName is the name that was chosen, else the token's only agent.
+func askingName(chosen string, token *runtimev1.Token) string {
+	if chosen == "" && len(token.GetAgents()) == 1 {
+		return token.GetAgents()[0]
+	}
+	return cmp.Or(chosen, gateName)
 }
 
 // askToken is a short-lived token that replaces itself, since a wait can last days.

@@ -17,14 +17,14 @@ func inboxCommand() *cobra.Command {
 	cmd := group("inbox", "See and answer what agents are waiting for",
 		pendingCommand(&cobra.Command{Use: "pending", Aliases: []string{"list"}, Short: "List pending actions, newest first"}),
 		inboxShowCommand(), approveCommand(), rejectCommand(), inboxWatchCommand())
-	cmd.Long = "See and answer what agents are waiting for. On its own, it lists what is pending.\nAn unambiguous prefix of an id is enough."
+	cmd.Long = "See and answer what agents are waiting for. On its own it is live on a terminal, and a list elsewhere.\nAn unambiguous prefix of an id is enough."
 	cmd.Example = `  reins inbox
   reins inbox show ID --trace
   reins inbox approve ID
   reins inbox reject ID --note "Use the staging database"`
 	verbs := cmd.Args
 	pendingCommand(cmd).Args = verbs
-	return cmd
+	return liveOnTerminal(cmd)
 }
 
 func pendingCommand(cmd *cobra.Command) *cobra.Command {

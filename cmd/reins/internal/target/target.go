@@ -42,8 +42,17 @@ func (e *NoServerError) Error() string {
 
 // Find looks in the environment, then at the saved profile, then in the local data folder.
 // A stored token is only ever paired with the address that it was stored with.
-func Find() (Target, error) {
-	addr, token := strings.TrimSpace(os.Getenv("REINS_ADDR")), strings.TrimSpace(os.Getenv("REINS_TOKEN"))
+func Find() (Target, error) { return find(strings.TrimSpace(os.Getenv("REINS_TOKEN"))) }
+
+// FindAnonymous is Find for a command whose callers bring their own tokens. The target has none.
+func FindAnonymous() (Target, error) {
+	found, err := find("the caller's")
+	found.Token, found.Source = "", "the request"
+	return found, err
+}
+
+func find(token string) (Target, error) {
+	addr := strings.TrimSpace(os.Getenv("REINS_ADDR"))
 	found, err := stored(addr)
 	_, none := errors.AsType[*NoServerError](err)
 	switch {

@@ -32,8 +32,11 @@ func Time(at *timestamppb.Timestamp) string {
 }
 
 // Age is how long ago a moment was, in its largest unit.
-func Age(at *timestamppb.Timestamp) string {
-	switch age := max(time.Since(at.AsTime()), 0); {
+func Age(at *timestamppb.Timestamp) string { return Span(time.Since(at.AsTime())) }
+
+// Span is a length of time in its largest unit.
+func Span(length time.Duration) string {
+	switch age := max(length, 0); {
 	case age < time.Minute:
 		return fmt.Sprintf("%ds", age/time.Second)
 	case age < time.Hour:
