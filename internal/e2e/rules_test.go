@@ -89,6 +89,57 @@ func TestAQuorumApprovesOnlyWhatEachVoterSaw(t *testing.T) {
 	assert.Equal(t, "edited\n", contentOf(t, filepath.Join(root, "ran")))
 }
 
+func TestAnEditUnderAQuorumIsNotShownWithTheOldDiff(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.Apply(`{name: writer, tools: {approval: always}, approvals: {quorum: 2},
+harness: {kind: native, model: {provider: scripted, script: [{tool: write_file, input: {path: f, content: harmless}}]}}}`)
+	first := r.Submit("writer", "s", "go").Parked()
+	require.Contains(t, r.Get("/v1/pending/"+first).OK().String("diff"), "harmless")
+	edit := r.Member("ann").Decide(first, `{"kind": "approve", "input": {"path": "f", "content": "other"}}`).OK().String("resolution.supersededBy")
+	assert.Empty(t, r.Get("/v1/pending/"+edit).OK().JSON("diff"))
+	assert.Contains(t, r.CLI("inbox", "show", edit).OK(), "other")
+}
+
+func TestAnApprovalForTheSessionDoesNotAnswerForAnotherUser(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	root := r.Ruled("fixer", `{}`, "echo >> ran")
+	speak := func(user string) reply {
+		const turns = "/v1/agents/fixer/sessions/s/turns"
+		id := r.Post(turns, `{"text": "go", "origin": {"source": "chat", "kind": "message", "channelId": "c", "user": {"id": "`+user+`", "attested": true}}}`).OK().String("turnId")
+		return r.Get(turns + "/" + id + "?wait=1m").OK()
+	}
+	for _, user := range []string{"ann", "bo"} {
+		parked := speak(user)
+		require.Equal(t, "parked", parked.String("status"), user)
+		r.Member(user).Decide(parked.String("pendingIds.0"), `{"kind": "approve", "forSession": true}`).OK()
+		assert.Equal(t, "completed", speak(user).String("status"), user)
+	}
+	assert.Equal(t, "\n\n\n\n", contentOf(t, filepath.Join(root, "ran")))
+}
+
+func TestARestoreKeepsVotesAndDeadlinesOnlyWithTheirActions(t *testing.T) {
+	t.Parallel()
+	e := startEmbedded(t)
+	ann, bo := e.Member("ann"), e.Member("bo")
+	slow := ann.Decide(e.Post("/v1/asks", `{"agent": "a", "prompt": "?", "quorum": 2, "expiresAfter": "24h"}`).OK().String("id"), approveAsIs).OK()
+	id, quick := slow.String("id"), e.Post("/v1/asks", `{"agent": "a", "prompt": "?", "expiresAfter": "1s"}`).OK().String("id")
+	e.Kill()
+	file := e.backUp()
+
+	e.restore(file, "--keep-pending")
+	assert.Equal(t, "expired", e.Get("/v1/pending/"+quick+"?wait=1m").OK().String("resolution.reason"))
+	assert.JSONEq(t, slow.JSON("votes"), e.Get("/v1/pending").OK().JSON("items.0.votes"))
+	again := ann.Decide(id, approveAsIs).OK()
+	assert.Equal(t, []string{"pending", slow.String("expiresAt")}, []string{again.String("status"), again.String("expiresAt")})
+	assert.Equal(t, "approve", bo.Decide(id, approveAsIs).OK().String("resolution.decision"))
+
+	e.restore(file)
+	bo.Decide(id, approveAsIs).Fails(fault.AlreadyResolved)
+	e.Post("/v1/asks/"+id+"/claim", `{}`).Fails(fault.AlreadyResolved)
+}
+
 func TestAsksUnderRules(t *testing.T) {
 	t.Parallel()
 	r := start(t)
@@ -250,6 +301,7 @@ inboxes:
 	assert.Equal(t, "support", r.Get("/v1/pending?agent=quick").OK().String("items.0.escalatedTo.policy"))
 	ann.Decide(narrowed, approveAsIs).Fails(fault.Forbidden)
 	bo.Approve(narrowed)
+	assert.Contains(t, ann.Decide(open, `{"kind": "approve", "forSession": true}`).Fails(fault.Forbidden), "later requests")
 	ann.Approve(open)
 	assert.Contains(t, r.CLI("audit", "log", "--pending", open).OK(), "request.escalated")
 }

@@ -22,6 +22,10 @@ func (s *Service) mayAnswer(ctx context.Context, caller auth.Principal, parked *
 	if approval != nil && slices.Contains(action.GetExcluded(), caller.GetName()) {
 		return fault.New(fault.Forbidden, "%q made this request, and so may not approve it", caller.GetName())
 	}
+	// The next request would be theirs to answer only after it too had waited.
+	if approval.GetForSession() && action.GetEscalatedTo() != nil && s.isAmong(ctx, caller, action, parked.GetAnswerers()...) != nil {
+		return fault.New(fault.Forbidden, "forSession: an escalation does not let %q approve later requests", caller.GetName())
+	}
 	if err := s.isAnswerer(ctx, caller, parked, action); err != nil || edit == "" || len(s.policies) == 0 || isQuestion(action) {
 		return err
 	}

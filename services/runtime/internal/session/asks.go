@@ -29,7 +29,7 @@ func Ask(tx *journal.Tx, request *runtimev1.Parked) *supervisev1.PendingAction {
 
 func resolveAsk(tx *journal.Tx, ask *runtimev1.Parked, resolution *supervisev1.Resolution) *runtimev1.Resolved {
 	resolved := &runtimev1.Resolved{PendingId: ask.Pending.Id, TurnId: ask.Pending.TurnId, StepId: ask.Pending.InputId, Resolution: resolution, Ask: true}
-	if resolution.GetForSession() && grantFor(tx, ask.Fingerprint) == nil {
+	if resolution.GetForSession() && grantCovering(tx, ask.Fingerprint, ask) == nil {
 		resolved.Grant = ask.Fingerprint
 	}
 	tx.Emit(resolved)

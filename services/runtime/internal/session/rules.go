@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -84,9 +85,17 @@ func Answerable(ask *runtimev1.Parked) error {
 
 // grantCovering finds an approval for the session that the request's rules would accept if it were given now.
 func grantCovering(tx *journal.Tx, fingerprint []byte, request *runtimev1.Parked) *runtimev1.Grant {
-	grant, action := grantFor(tx, fingerprint), request.GetPending()
-	if grant == nil || action.GetQuorum() > 1 || slices.Contains(action.GetExcluded(), grant.By) {
-		return nil
+	for _, grant := range tx.Session.Grants {
+		if bytes.Equal(grant.Fingerprint, fingerprint) && enough(grant.By, request) {
+			return grant
+		}
 	}
-	return grant
+	return nil
+}
+
+// enough leaves policies to the fingerprint, which covers them. The one user who may answer can change with each turn.
+func enough(approver string, request *runtimev1.Parked) bool {
+	another := func(who *supervisev1.Answerers) bool { return who.User != "" && who.User != approver }
+	action := request.GetPending()
+	return action.GetQuorum() <= 1 && !slices.Contains(action.GetExcluded(), approver) && !slices.ContainsFunc(request.GetAnswerers(), another)
 }

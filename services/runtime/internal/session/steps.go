@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -52,15 +51,6 @@ func park(tx *journal.Tx, request *runtimev1.Parked) {
 		startTimers(request)
 	}
 	tx.Emit(request)
-}
-
-func grantFor(tx *journal.Tx, fingerprint []byte) *runtimev1.Grant {
-	for _, grant := range tx.Session.Grants {
-		if bytes.Equal(grant.Fingerprint, fingerprint) {
-			return grant
-		}
-	}
-	return nil
 }
 
 // Fingerprint is the same exactly when all the parts are.

@@ -94,7 +94,8 @@ func replace(tx *journal.Tx, old *journal.Pending, input, by string, reply *runt
 			return err
 		}
 	} else {
-		action.Action.InputJson = input
+		// The diff was of the old input, and would be shown in the place of the new.
+		action.Action.InputJson, action.Diff = input, ""
 		action.Prompt = fmt.Sprintf("Edited by %s. Before the edit it read: %s", by, edit.FirstPrompt)
 	}
 	reply.Resolution = Ending{Reason: supervisev1.Reason_REASON_SUPERSEDED, By: by}.retirement(tx)
