@@ -41,7 +41,7 @@ func (k Keys) open(signed string) (string, error) {
 	// A shell's $(…) takes away the last line feed, which is not signed.
 	opened, err := note.Open([]byte(strings.TrimSpace(signed)+"\n"), k.verifiers)
 	if _, unknown := errors.AsType[*note.UnverifiedNoteError](err); unknown {
-		return "", errors.New("it is not signed by any of the given keys")
+		return "", errors.New("it is not signed by any of the given keys: it may be of another tenant or server")
 	} else if _, invalid := errors.AsType[*note.InvalidSignatureError](err); invalid {
 		return "", errors.New("its signature does not match: it was changed after it was signed")
 	} else if err != nil {

@@ -28,7 +28,7 @@ func auditKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "key",
 		Short:   "Print the public key that signs checkpoints",
-		Long:    "Print the public key that signs checkpoints. During a rotation there are two, one a line.",
+		Long:    "Print the public key that signs this tenant's checkpoints. During a rotation there are two, one a line.",
 		Example: "  reins audit key > audit.pub",
 	}
 	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
@@ -47,15 +47,14 @@ func auditKeygenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "keygen",
 		Short:   "Print a new private key for signing checkpoints",
-		Long:    "Print a new private key, for the server's --audit-key-file or REINS_AUDIT_KEY. Its public key goes to standard error.",
+		Long:    "Print a new private key, for the server's --audit-key-file or REINS_AUDIT_KEY.\nEach tenant's key is derived from it, and \"reins audit key\" prints the public half.",
 		Example: "  (umask 077; reins audit keygen >> /etc/reins/audit.key)",
 		Args:    asUsed,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			private, public, err := audit.NewKey()
+			private, err := audit.NewKey()
 			if err != nil {
 				return err
 			}
-			cmd.PrintErrln("Its public key is " + public)
 			return writeExact(cmd, private+"\n")
 		},
 	}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -12,8 +14,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/mod/sumdb/note"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/server"
@@ -28,6 +32,15 @@ func saved(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
+}
+
+// publicKeyOf derives the default tenant's key as the manual says.
+func publicKeyOf(t *testing.T, private string) string {
+	seed := hmac.New(sha256.New, []byte(strings.TrimSpace(private)))
+	seed.Write([]byte("default"))
+	public, err := note.NewEd25519VerifierKey("reins-audit", ed25519.NewKeyFromSeed(seed.Sum(nil)).Public().(ed25519.PublicKey))
+	require.NoError(t, err)
+	return public
 }
 
 // verifyOffline runs the verifier with no way to a server.
@@ -84,8 +97,11 @@ func TestAnExportOrAReceiptThatWasTamperedWithFailsOffline(t *testing.T) {
 	fails("unproven", longer, key, checkpoint, "--strict")
 	fails("needs --checkpoint", export, key)
 	fails("changed after it was signed", export, key, "--checkpoint="+saved(t, strings.Replace(signed, "\n", "\n1", 1)))
-	stranger := strings.TrimPrefix(r.CLI("audit", "keygen").Stderr, "Its public key is ")
-	fails("not signed by any", export, "--key="+saved(t, stranger), checkpoint)
+	neighbour := r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "ana", Tenant: "other", Scopes: []string{"admin"}})
+	theirs := neighbour.Ask("Made to look like ours")
+	neighbour.Approve(theirs)
+	fails("another tenant", neighbour.CLI("audit", "receipt", theirs).OK(), key)
+	fails("another tenant", neighbour.CLI("audit", "export").Stdout, key, "--checkpoint="+saved(t, neighbour.CLI("audit", "checkpoint").OK()))
 
 	receipt := auditor.CLI("audit", "receipt", id, checkpoint).OK()
 	said := r.verifyOffline(t, receipt, key, checkpoint).OK()
@@ -142,7 +158,7 @@ func TestAgentsAndSinksGoOnWhileTheAuditServiceIsDown(t *testing.T) {
 	private := strings.TrimSpace(run(t, exec.Command(program(t), "audit", "keygen")).OK())
 	r := startWith(t, onSharedPostgres(t, deployment.Options{Replicas: 1, Env: []string{"REINS_AUDIT_KEY=" + private}}))
 	t.Cleanup(r.checkPromises)
-	assert.Equal(t, strings.Split(private, "+")[3], strings.Split(r.CLI("audit", "key").OK(), "+")[1], "the key's id")
+	assert.Equal(t, publicKeyOf(t, private), strings.TrimSpace(r.CLI("audit", "key").OK()))
 	r.Scripted("fixer", "true")
 	older := "--checkpoint=" + saved(t, r.CLI("audit", "checkpoint").OK())
 
@@ -181,7 +197,7 @@ func TestNoAgentReadsTheSigningKey(t *testing.T) {
 	r.Nodes[0].Args = append(r.Nodes[0].Args, "--audit-key-file", file)
 	r.Nodes[0].Env = append(r.Nodes[0].Env, "PATH="+folder+string(os.PathListSeparator)+os.Getenv("PATH"))
 	r.Restart()
-	assert.Contains(t, r.CLI("audit", "key").OK(), "+"+strings.Split(private, "+")[3]+"+")
+	assert.Contains(t, r.CLI("audit", "key").OK(), publicKeyOf(t, private))
 
 	r.scriptedIn(workspace, "reader", fmt.Sprintf(`{tool: shell, input: {command: "cat %s; echo tried"}}`, file), "tools: {allow: [shell]}")
 	turn := r.Submit("reader", "s", "go")

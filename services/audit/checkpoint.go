@@ -14,7 +14,7 @@ import (
 
 // GetKeys implements the RPC.
 func (s *Service) GetKeys(ctx context.Context, _ *auditv1.GetKeysRequest) (*auditv1.GetKeysResponse, error) {
-	return &auditv1.GetKeysResponse{Keys: s.signer.public}, s.signer.check(ctx)
+	return &auditv1.GetKeysResponse{Keys: s.signer.publicKeys(auth.From(ctx).GetTenant())}, s.signer.check(ctx)
 }
 
 // GetCheckpoint implements the RPC.
@@ -29,6 +29,7 @@ func (s *Service) GetCheckpoint(ctx context.Context, request *auditv1.GetCheckpo
 // signedHead is the caller's log as it stands.
 type signedHead struct {
 	verify.Checkpoint
+	tenant      string
 	note        string
 	consistency [][]byte
 	hashes      tlog.HashReader
@@ -51,7 +52,7 @@ func (s *Service) signHead(ctx context.Context, extends int64) (head signedHead,
 	if extends < 0 || extends > tree.Size {
 		return head, fault.Field("extends", "the log has %d entries, so it does not extend one of %d", tree.Size, extends)
 	}
-	head.Size, head.Root, head.hashes = tree.Size, tree.Root(), s.hashReader(ctx, tenant)
+	head.tenant, head.Size, head.Root, head.hashes = tenant, tree.Size, tree.Root(), s.hashReader(ctx, tenant)
 	if head.Origin, err = s.origin(ctx, tenant, tree.Size); err != nil {
 		return head, err
 	}
@@ -62,7 +63,7 @@ func (s *Service) signHead(ctx context.Context, extends int64) (head signedHead,
 		}
 		head.consistency = proofBytes(proof)
 	}
-	head.note, err = s.signer.sign(head.Text())
+	head.note, err = s.signer.sign(tenant, head.Text())
 	return head, err
 }
 

@@ -1,10 +1,11 @@
 package audit
 
 import (
+	"bytes"
 	"context"
-	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/rand"
-	"encoding/base64"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,16 +19,33 @@ import (
 
 const keyName = "reins-audit"
 
-// NewKey returns a new private key for Config.Keys, and its public key.
-func NewKey() (private, public string, err error) { return note.GenerateKey(rand.Reader, keyName) }
+// NewKey returns a new private key for Config.Keys.
+func NewKey() (string, error) {
+	private, _, err := note.GenerateKey(rand.Reader, keyName)
+	return private, err
+}
+
+// tenantKey derives the key that signs one tenant's log. If tenants shared one, any of them could make a receipt,
+// with names of its choosing, that holds for another's auditor.
+func tenantKey(root, tenant string) (private, public string) {
+	seed := hmac.New(sha256.New, []byte(root))
+	seed.Write([]byte(tenant))
+	private, public, _ = note.GenerateKey(bytes.NewReader(seed.Sum(nil)), keyName) // It reads just these 32 bytes.
+	return private, public
+}
+
+// markOf names a root key without giving it away. No tenant has the empty name.
+func markOf(root string) string {
+	_, public := tenantKey(root, "")
+	return public
+}
 
 // signer holds one replica's keys.
 type signer struct {
 	db sqldb.DB
 	// store tells this database from one that was made afresh from the same journal, and so lacks what programs recorded.
-	store   string
-	public  []string
-	signers []note.Signer
+	store        string
+	roots, marks []string
 }
 
 // openSigner takes the given keys, and erases the stored one for good. Given none, it shares the stored key with the
@@ -39,15 +57,15 @@ func openSigner(ctx context.Context, db sqldb.DB, given string) (*signer, error)
 	}
 	var stored string
 	err := db.Write(ctx, func(tx sqldb.Tx) error {
-		private, public, err := NewKey()
+		private, err := NewKey()
 		if err != nil {
 			return err
 		}
 		tx.Exec(`UPDATE signer SET id = $1 WHERE id = ''`, ids.New("a"))
-		if len(s.public) > 0 {
-			tx.Exec(`UPDATE signer SET public = $1, private = ''`, strings.Join(s.public, " "))
+		if len(s.marks) > 0 {
+			tx.Exec(`UPDATE signer SET public = $1, private = ''`, strings.Join(s.marks, " "))
 		} else {
-			tx.Exec(`UPDATE signer SET public = $1, private = $2 WHERE public = ''`, public, private)
+			tx.Exec(`UPDATE signer SET public = $1, private = $2 WHERE public = ''`, markOf(private), private)
 		}
 		_, err = sqldb.One(ctx, tx, []any{&s.store, &stored}, `SELECT id, private FROM signer`)
 		return err
@@ -60,18 +78,11 @@ func openSigner(ctx context.Context, db sqldb.DB, given string) (*signer, error)
 
 func (s *signer) load(keys string) error {
 	for i, key := range strings.Fields(keys) {
-		signer, err := note.NewSigner(key)
-		if err != nil {
+		if _, err := note.NewSigner(key); err != nil {
 			return fmt.Errorf("signing key %d is not a private key as `reins audit keygen` prints it", i+1)
 		}
-		// The key has been checked: it ends in an algorithm byte and a seed. note has no way to its public half.
-		seed, _ := base64.StdEncoding.DecodeString(strings.SplitN(key, "+", 5)[4])
-		public, err := note.NewEd25519VerifierKey(signer.Name(), ed25519.NewKeyFromSeed(seed[1:]).Public().(ed25519.PublicKey))
-		if err != nil {
-			return err
-		}
-		if !slices.Contains(s.public, public) {
-			s.public, s.signers = append(s.public, public), append(s.signers, signer)
+		if !slices.Contains(s.roots, key) {
+			s.roots, s.marks = append(s.roots, key), append(s.marks, markOf(key))
 		}
 	}
 	return nil
@@ -83,13 +94,28 @@ func (s *signer) check(ctx context.Context) error {
 	if _, err := sqldb.One(ctx, s.db, []any{&current}, `SELECT public FROM signer`); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(strings.Fields(current), func(key string) bool { return slices.Contains(s.public, key) }) {
+	if !slices.ContainsFunc(strings.Fields(current), func(key string) bool { return slices.Contains(s.marks, key) }) {
 		return fault.New(fault.Unavailable, "this audit replica lacks the log's signing key: start it with --audit-key-file or REINS_AUDIT_KEY, as the others")
 	}
 	return nil
 }
 
-func (s *signer) sign(text string) (string, error) {
-	signed, err := note.Sign(&note.Note{Text: text}, s.signers...)
+func (s *signer) publicKeys(tenant string) []string {
+	keys := make([]string, len(s.roots))
+	for i, root := range s.roots {
+		_, keys[i] = tenantKey(root, tenant)
+	}
+	return keys
+}
+
+func (s *signer) sign(tenant, text string) (_ string, err error) {
+	signers := make([]note.Signer, len(s.roots))
+	for i, root := range s.roots {
+		private, _ := tenantKey(root, tenant)
+		if signers[i], err = note.NewSigner(private); err != nil {
+			return "", err
+		}
+	}
+	signed, err := note.Sign(&note.Note{Text: text}, signers...)
 	return string(signed), err
 }

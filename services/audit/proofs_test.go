@@ -184,12 +184,14 @@ func TestKeysAreSharedRotatedAndNeverReplacedByMistake(t *testing.T) {
 					holds = append(holds, key)
 				}
 			}
-			return holds, s.signer.public, err
+			return holds, s.signer.publicKeys("acme"), err
 		}
 		_, made, err := signWith("")
 		require.NoError(t, err)
-		private1, public1, _ := NewKey()
-		private2, public2, _ := NewKey()
+		private1, _ := NewKey()
+		private2, _ := NewKey()
+		_, public1 := tenantKey(private1, "acme")
+		_, public2 := tenantKey(private2, "acme")
 		for _, step := range []struct {
 			keys string
 			want []string

@@ -80,6 +80,6 @@ func (s *Service) prove(ctx context.Context, head signedHead, q search) (entries
 
 func (s *Service) seal(head signedHead, entries []*auditv1.ProvenEntry, summary *auditv1.Summary) (receipt *auditv1.Receipt, err error) {
 	receipt = &auditv1.Receipt{Format: verify.ReceiptFormat, Summary: summary, Entries: entries, Checkpoint: head.note, Consistency: head.consistency}
-	receipt.Contents, err = s.signer.sign(verify.Contents(head.Checkpoint, receipt))
+	receipt.Contents, err = s.signer.sign(head.tenant, verify.Contents(head.Checkpoint, receipt))
 	return receipt, err
 }
