@@ -192,7 +192,7 @@ func TestCLILoginSavesTheServer(t *testing.T) {
 	bare("", "inbox").refused("no server is running", "reins serve", "reins login")
 	bare(r.NewToken("ana", "read").Token+"\n", "login", r.grpcAddr).OK()
 	assert.Contains(t, bare("", "whoami").OK(), "ana")
-	r.Stop()
+	require.NoError(t, r.Stop())
 	bare("", "whoami").refused("cannot reach " + r.grpcAddr)
 	bare("", "logout").OK()
 	bare("", "whoami").refused("no server is running")
