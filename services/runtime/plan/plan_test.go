@@ -76,7 +76,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		clean + "x: &x [*x]":                     "nested deeper",
 		bomb:                                     "aliases",
 		strings.Replace(clean, "1.10", "010", 1): `line 8: "010" has no JSON form`,
-		"{\n\"name\": \"a\",\n\"harness\": {\n\"kind\": \"codex\",\n\"mode\": 1}}": "line 5: harness.mode",
+		"{\n\"name\": \"a\",\n\"harness\": {\n\"kind\": \"codex\",\n\"brain\": 1}}": "line 5: harness.brain",
 		"name: a\nharness: {kind: external}\ntools: {deny: [shell]}":                "line 3: tools: has no effect",
 		"name: a\nharness: {kind: codex, model: {apiKeyEnv: sk-abc}}":               "not the key itself",
 	} {
