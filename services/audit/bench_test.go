@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -53,9 +55,14 @@ func BenchmarkAMillion(b *testing.B) {
 		measure := func(name string, do func() error) {
 			b.Run(name, func(b *testing.B) {
 				b.ReportAllocs()
+				var times []time.Duration
 				for b.Loop() {
+					began := time.Now()
 					require.NoError(b, do())
+					times = append(times, time.Since(began))
 				}
+				slices.Sort(times)
+				b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
 			})
 		}
 		export := exportOf(ctx, b, s).Bytes()

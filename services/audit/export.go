@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"math"
 	"strings"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
@@ -54,7 +55,7 @@ const pageBytes = 512 << 10
 // lines returns the next stored lines after a seq, up to another.
 func (s *Service) lines(ctx context.Context, tenant string, after, upTo int64) (records []tenantlog.Record, _ error) {
 	for size := 0; after < upTo && size < pageBytes; {
-		chunks, err := s.candidates(ctx, search{tenant: tenant}, after, 1<<62)
+		chunks, err := s.candidates(ctx, search{tenant: tenant}, after, math.MaxInt64)
 		if err != nil || len(chunks) == 0 {
 			return records, err
 		}

@@ -50,11 +50,11 @@ func (s *Service) walk(ctx context.Context, q search, visit func(entry *auditv1.
 
 // bounds says that only chunks above low, up to high, can hold matches.
 func (s *Service) bounds(ctx context.Context, q search) (low, high int64, err error) {
-	lookUp := func(query string, arg int64) (chunk int64, found bool) {
+	lookUp := func(query string, args ...any) (value int64, found bool) {
 		if err == nil {
-			found, err = sqldb.One(ctx, s.db, []any{&chunk}, query+` LIMIT 1`, q.tenant, arg)
+			found, err = sqldb.One(ctx, s.db, []any{&value}, query+` LIMIT 1`, append([]any{q.tenant}, args...)...)
 		}
-		return chunk, found
+		return value, found
 	}
 	low = q.after
 	high, _ = lookUp(`SELECT last_seq FROM chunks WHERE tenant = $1 AND last_seq >= $2 ORDER BY last_seq`, q.upTo)
@@ -65,10 +65,20 @@ func (s *Service) bounds(ctx context.Context, q search) (low, high int64, err er
 	if q.until != nil && err == nil {
 		var now clock
 		now, err = lastClock(ctx, s.db, q.tenant)
-		if later, found := lookUp(`SELECT chunk FROM clocks WHERE tenant = $1 AND latest > $2 ORDER BY latest, chunk`,
-			q.until.AsTime().UnixMicro()+now.setback); found {
-			high = min(high, later)
+		until := q.until.AsTime().UnixMicro()
+		horizon, found := lookUp(`SELECT latest FROM clocks WHERE tenant = $1 AND latest > $2 ORDER BY latest`, until+now.setback)
+		if !found {
+			horizon = now.latest
 		}
+		last, _ := lookUp(`SELECT chunk FROM clocks WHERE tenant = $1 AND latest <= $2 AND earliest <= $3 ORDER BY latest DESC, chunk DESC`, horizon, until)
+		high = min(high, last)
+	}
+	// The search is led by the first term. This keeps it from walking through all of that one in vain.
+	for _, t := range q.terms[min(1, len(q.terms)):] {
+		const within = `SELECT chunk FROM terms WHERE tenant = $1 AND term = $2 AND chunk > $3 AND chunk <= $4 ORDER BY chunk`
+		first, _ := lookUp(within, t.key(), low, high)
+		high, _ = lookUp(within+` DESC`, t.key(), low, high)
+		low = max(low, first-1)
 	}
 	return low, high, err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -91,6 +92,7 @@ func (e *logEnd) append(tx sqldb.Tx, drafts []draft) {
 	indexed := map[term]struct{}{}
 	var previous terms
 	var hashes []tlog.Hash
+	earliest := int64(math.MaxInt64)
 	for i, d := range drafts {
 		for field, t := range d.terms {
 			if t.value == "" || t == previous[field] {
@@ -104,11 +106,12 @@ func (e *logEnd) append(tx sqldb.Tx, drafts []draft) {
 		previous = d.terms
 		hashes = e.tree.Add(lines[i][:len(lines[i])-1], hashes)
 		e.clock.tick(d.at)
+		earliest = min(earliest, d.at)
 		if e.tree.Size == chunks[i] {
-			tx.Exec(`INSERT INTO clocks VALUES ($1, $2, $3, $4)`, e.tenant, e.clock.latest, chunks[i], e.clock.setback)
+			tx.Exec(`INSERT INTO clocks VALUES ($1, $2, $3, $4, $5)`, e.tenant, e.clock.latest, chunks[i], e.clock.setback, earliest)
 			tx.Exec(`INSERT INTO hashes VALUES ($1, $2, $3)`, e.tenant, chunks[i], joinHashes(hashes))
 			clear(indexed)
-			previous, hashes = terms{}, hashes[:0]
+			previous, hashes, earliest = terms{}, hashes[:0], math.MaxInt64
 		}
 	}
 	writeTree(tx, e.tenant, e.tree)

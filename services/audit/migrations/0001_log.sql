@@ -22,12 +22,13 @@ CREATE TABLE terms (
 ) WITHOUT ROWID;
 
 -- Up to the end of each chunk: the latest time of any entry, and the furthest that time has gone backwards,
--- in microseconds. Neither ever falls, so they turn a span of time into a span of the log.
+-- in microseconds. Neither ever falls, so they turn a span of time into a span of the log. earliest is the chunk's own.
 CREATE TABLE clocks (
-    tenant  TEXT NOT NULL,
-    latest  INTEGER NOT NULL,
-    chunk   INTEGER NOT NULL,
-    setback INTEGER NOT NULL,
+    tenant   TEXT NOT NULL,
+    latest   INTEGER NOT NULL,
+    chunk    INTEGER NOT NULL,
+    setback  INTEGER NOT NULL,
+    earliest INTEGER NOT NULL,
     PRIMARY KEY (tenant, latest, chunk)
 ) WITHOUT ROWID;
 
