@@ -37,7 +37,7 @@ that "reins login" saved, else the local data folder (REINS_DATA).`,
 		root.AddCommand(commands...)
 	}
 	section("Work", demoCommand(), runCommand(), gateCommand(), inboxCommand(), mcpCommand())
-	section("Agents", agentCommand(), sandboxCommand(), sessionCommand(), turnCommand(), foldCommand())
+	section("Agents", agentCommand(), sandboxCommand(), sessionCommand(), turnCommand(), policyCommand(), foldCommand())
 	section("Server", serveCommand(), loginCommand(), logoutCommand(), whoamiCommand(), tokenCommand(), auditCommand(), replicaCommand())
 	section("Data", backupCommand(), restoreCommand(), copyCommand())
 	root.AddCommand(versionCommand())

@@ -30,7 +30,7 @@ func TestTheProxyHoldsCodexToItsBudgetAndKeepsTheKey(t *testing.T) {
 
 	trace := c.Get(c.path(loop) + "/trace").OK().JSON("steps")
 	require.Contains(t, trace, "HOME=")
-	for _, text := range []string{trace, failed.GetError(), c.Yard.Logs(), c.Get("/v1/audit?limit=500").OK().JSON("items"), c.model.Last().Body} {
+	for _, text := range []string{trace, failed.GetError(), c.Yard.Logs(), c.CLI("audit", "log", "--json").OK(), c.model.Last().Body} {
 		require.NotContains(t, text, c.model.Key)
 	}
 }

@@ -104,6 +104,9 @@ func (s *Service) Resolve(ctx context.Context, request *runtimev1.ResolveRequest
 		return nil, err
 	}
 	key := journal.Key{Tenant: request.Tenant, Agent: request.Agent, Session: request.Session}
+	if err := s.engine.CheckEdit(ctx, key, request.Id, request.Decision.GetApprove().GetInputJson()); err != nil {
+		return nil, err
+	}
 	for {
 		_, err = s.journal.AppendOnce(ctx, key, once, func(tx *journal.Tx) error { return session.Decide(tx, request, reply) })
 		if !errors.Is(err, session.ErrOverdue) {

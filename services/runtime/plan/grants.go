@@ -42,9 +42,15 @@ var ownSecrets = []string{"REINS_", "OTEL_", "PG"}
 
 // CheckOperator refuses what no plan may use: Reins's own secrets, and folders inside hidden ones.
 func (p *Plan) CheckOperator(hidden []string) error {
-	variable := strings.ToUpper(p.Harness.Model.APIKeyEnv)
-	if slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }) {
-		return fault.Field("harness.model.apiKeyEnv", "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
+	own := func(variable string) bool {
+		return slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) })
+	}
+	field, _ := p.mcpSecret(own)
+	if own(p.Harness.Model.APIKeyEnv) {
+		field = "harness.model.apiKeyEnv"
+	}
+	if field != "" {
+		return fault.Field(field, "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
 	}
 	return p.checkPlaceForOperator(hidden)
 }
@@ -70,7 +76,13 @@ func (p *Plan) CheckTenant(grants Grants) error {
 	case len(p.Harness.Command) > 0 && !grants.runs(p.Harness.Command[0]):
 		return refuse("harness.command", "the program "+p.Harness.Command[0])
 	}
+	if field, variable := p.mcpSecret(func(variable string) bool { return !slices.Contains(grants.Secrets, variable) }); field != "" {
+		return refuse(field, "the secret "+variable)
+	}
 	for name, server := range p.MCP {
+		if server.URL != "" && !grants.opens(hostOf(server.URL)) {
+			return refuse("mcp."+name+".url", "the host "+hostOf(server.URL))
+		}
 		if !grants.runs(server.Command) {
 			return refuse("mcp."+name+".command", "the program "+server.Command)
 		}

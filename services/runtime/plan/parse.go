@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -124,12 +123,7 @@ func (c *checker) place(plan *Plan) {
 	c.workspace(plan)
 	c.hooks(plan.Hooks)
 	c.choice(&plan.Tools.Approval, "/tools/approval", ApproveByDefault, ApproveAlways, ApproveNever)
-	for at, patterns := range map[jsontext.Pointer][]string{"/tools/allow": plan.Tools.Allow, "/tools/deny": plan.Tools.Deny} {
-		for i, pattern := range patterns {
-			c.that(canMatch(pattern), at.AppendToken(fmt.Sprint(i)), "%q matches no tool; the tools are %s and mcp:SERVER:TOOL",
-				pattern, strings.Join(builtInTools, ", "))
-		}
-	}
+	c.rules(plan.Tools, "/tools", false)
 }
 
 func (c *checker) codex(plan *Plan) {
@@ -147,25 +141,6 @@ func (c *checker) codex(plan *Plan) {
 	c.mcp(plan)
 }
 
-func (c *checker) mcp(plan *Plan) {
-	for _, name := range slices.Sorted(maps.Keys(plan.MCP)) {
-		server, at := plan.MCP[name], jsontext.Pointer("/mcp").AppendToken(name)
-		c.that(serverPattern.MatchString(name), at, "must be named with letters, digits, dashes and underscores")
-		if server.Transport == "" && server.URL != "" {
-			server.Transport = "http"
-		}
-		c.choice(&server.Transport, at+"/transport", "stdio", "http")
-		if server.Transport == "http" {
-			c.url(server.URL, at+"/url")
-			c.unused("the http transport", at+"/command", at+"/args", at+"/env")
-		} else {
-			c.that(server.Command != "", at+"/command", "is required")
-			c.unused("the stdio transport", at+"/url")
-		}
-		plan.MCP[name] = server
-	}
-}
-
 func (c *checker) url(address string, at jsontext.Pointer) {
 	c.that(hostOf(address) != "", at, "must be an http or https URL with no password in it")
 }
@@ -174,7 +149,8 @@ func (c *checker) native(plan *Plan) {
 	model := &plan.Harness.Model
 	c.that(model.Provider != "", "/harness/model/provider", "is required")
 	c.choice(&model.Provider, "/harness/model/provider", Anthropic, OpenAI, OpenAIChat, Scripted)
-	c.unused("the native harness", "/mcp", "/harness/command", "/harness/useLogin")
+	c.mcp(plan)
+	c.unused("the native harness", "/harness/command", "/harness/useLogin")
 	if plan.CallsProvider() {
 		c.provider(plan)
 		return

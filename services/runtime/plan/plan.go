@@ -85,7 +85,7 @@ type Model struct {
 type Reply struct {
 	Text  string          `json:"text,omitempty"`
 	Tool  string          `json:"tool,omitempty"`
-	Input json.RawMessage `json:"input,omitempty"`
+	Input json.RawMessage `json:"input,omitzero"`
 	Calls []Call          `json:"calls,omitempty"`
 }
 
@@ -103,15 +103,6 @@ func (r Reply) AllCalls() []Call {
 	return r.Calls
 }
 
-// MCPServer is a program that runs in the sandbox ("stdio") or a URL ("http").
-type MCPServer struct {
-	Transport string            `json:"transport,omitempty"`
-	Command   string            `json:"command,omitempty"`
-	Args      []string          `json:"args,omitempty"`
-	Env       map[string]string `json:"env,omitempty"`
-	URL       string            `json:"url,omitempty"`
-}
-
 // Unconfined reports whether the plan turns the sandbox's isolation off.
 func (p *Plan) Unconfined() bool { return p.Sandbox.Isolation == "none" }
 
@@ -127,7 +118,8 @@ func (p *Plan) Hosts() []string {
 		hosts = append(hosts, "chatgpt.com:443", "auth.openai.com:443", "api.openai.com:443")
 	}
 	for _, server := range p.MCP {
-		if server.URL != "" {
+		// The native harness calls its servers from outside, so that no command can go round the gate.
+		if server.URL != "" && !server.Disabled() && p.Harness.Kind != Native {
 			hosts = append(hosts, hostOf(server.URL))
 		}
 	}

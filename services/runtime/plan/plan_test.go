@@ -11,6 +11,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
@@ -101,8 +102,8 @@ func TestTheGate(t *testing.T) {
 		{"ask_user", false, true, ask, ask, deny},
 	} {
 		for approval, want := range map[string]runtimev1.Verdict{"default": c.standard, "always": c.always, "never": c.ever} {
-			tools := plan.Tools{Allow: []string{"mcp:docs:*", "ask_user"}, Deny: []string{"mcp:*:delete*"}, Approval: approval}
-			got, _ := tools.Gate(c.tool, c.readOnly, c.question)
+			p := plan.Plan{Tools: plan.Tools{Allow: []plan.Rule{{Tool: "mcp:docs:*"}, {Tool: "ask_user"}}, Deny: []plan.Rule{{Tool: "mcp:*:delete*"}}, Approval: approval}}
+			got, _ := p.Gate(harness.Call{Tool: c.tool, ReadOnly: c.readOnly, Question: c.question})
 			require.Equal(t, want, got, "%s under %s", c.tool, approval)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
@@ -32,6 +33,13 @@ type MCPServer struct {
 	Args    []string
 	Env     map[string]string
 	URL     string
+	// Cwd is relative to the workspace.
+	Cwd     string
+	Headers map[string]string
+	// Optional lets a turn go on if the server does not start.
+	Optional bool
+	// A timeout of zero is the program's own.
+	StartupTimeout, ToolTimeout time.Duration
 }
 
 // Program is one kind of child.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,7 +30,7 @@ func (s *mcpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Method string
 		Params struct{ Arguments json.RawMessage }
 	}
-	if json.NewDecoder(r.Body).Decode(&request) != nil {
+	if json.NewDecoder(r.Body).Decode(&request) != nil || r.Header.Get("X-Team") != "a" {
 		w.WriteHeader(http.StatusMethodNotAllowed)
 		return
 	}
@@ -65,7 +66,8 @@ func TestMCPIsReachedOnlyThroughTheGate(t *testing.T) {
 		modeltest.Use("mcp__docs.look", object{}),
 	}
 	f := newFixture(t, "", plays{"go": moves}, listener.Listener.Addr().String())
-	f.options.MCP = map[string]child.MCPServer{"docs": {URL: listener.URL}}
+	f.options.MCP = map[string]child.MCPServer{"docs": {URL: listener.URL, Headers: map[string]string{"X-Team": "a"}, StartupTimeout: time.Minute, ToolTimeout: time.Minute},
+		"spare": {Command: "no-such-program", Optional: true}}
 
 	f.refuse = true
 	assert.Equal(t, []string{"mcp:docs:look", "mcp:docs:look"}, f.run("go").tools())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/reins-dev/reins/services/runtime/harness/child"
@@ -64,11 +65,17 @@ func (r *run) mcpConfig(servers map[string]child.MCPServer) (object, error) {
 	configured := object{}
 	for name, server := range servers {
 		// "prompt" asks even for a tool that calls itself read-only.
-		entry := object{"default_tools_approval_mode": "prompt", "required": true}
+		entry := object{"default_tools_approval_mode": "prompt", "required": !server.Optional}
+		if server.StartupTimeout > 0 {
+			entry["startup_timeout_sec"], entry["tool_timeout_sec"] = server.StartupTimeout.Seconds(), server.ToolTimeout.Seconds()
+		}
+		if len(server.Headers) > 0 {
+			entry["http_headers"] = server.Headers
+		}
 		if server.URL != "" {
 			entry["url"] = server.URL
 		} else {
-			entry["command"] = server.Command
+			entry["command"], entry["cwd"] = server.Command, filepath.Join(r.Sandbox.Layout().Workspace, server.Cwd)
 			entry["env_vars"] = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"}
 		}
 		if len(server.Args) > 0 {

@@ -3,6 +3,7 @@ package native
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/fault"
@@ -67,4 +68,9 @@ func (a askUser) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Ca
 
 func (askUser) run(_ context.Context, _ sandbox.Sandbox, step harness.Step) (any, error) {
 	return map[string]json.RawMessage{"answer": step.Answer}, nil
+}
+
+// OnlyReads reports whether a built-in tool declares its calls read-only.
+func OnlyReads(tool string) bool {
+	return slices.Contains([]string{"read_file", "search", "recall", "unfold", "delegate", "recall_memory"}, tool)
 }

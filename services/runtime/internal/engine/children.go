@@ -16,7 +16,14 @@ func newChild(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harne
 		Instructions: p.Harness.Instructions, MCP: map[string]child.MCPServer{},
 	}
 	for name, server := range p.MCP {
-		options.MCP[name] = child.MCPServer{Command: server.Command, Args: server.Args, Env: server.Env, URL: server.URL}
+		if server.Disabled() {
+			continue
+		}
+		passed := child.MCPServer{
+			Command: server.Command, Args: server.Args, Env: server.Env, Cwd: server.Cwd, URL: server.URL, Headers: server.Headers, Optional: server.Optional(),
+		}
+		passed.StartupTimeout, passed.ToolTimeout = server.Timeouts.Limits()
+		options.MCP[name] = passed
 	}
 	if h := p.Harness; h.Kind == plan.ACP {
 		return acp.New(acp.Options{Options: options, Agent: h.Agent, Provider: h.Model.Provider, Mode: h.Mode, AlwaysAsks: h.AlwaysAsks})

@@ -40,7 +40,8 @@ func (r *run) propose(call harness.Call) session.Proposal {
 	} else if name, lacks := r.instance.plan.WithoutTool(r.turn.Lineage.GetSubagents(), call.Tool); lacks {
 		judged.Verdict, judged.Rule = runtimev1.Verdict_VERDICT_DENY, "subagents."+name+".tools"
 	} else {
-		judged.Verdict, judged.Rule = r.instance.plan.Tools.Gate(call.Tool, call.ReadOnly, call.Question)
+		judged.Verdict, judged.Rule = r.instance.plan.Gate(call)
+		judged.Rule = session.CleanPrompt(judged.Rule) // It may quote the input.
 	}
 	if judged.Verdict != runtimev1.Verdict_VERDICT_ASK {
 		return session.Proposal{Call: judged}

@@ -12,6 +12,7 @@ import (
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
+	"github.com/reins-dev/reins/services/runtime/harness/native/mcptools"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/site"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -182,7 +183,11 @@ func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 
 func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
 	if p.Harness.Kind == plan.Native {
-		return native.New(e.withModel(native.Options{Plan: p, Sandbox: box, Instructions: p.Harness.Instructions})), nil
+		servers, err := mcptools.New(mcptools.Options{Plan: p, Sandbox: box, Getenv: os.Getenv, Log: e.Log})
+		if err != nil {
+			return nil, err
+		}
+		return native.New(e.withModel(native.Options{Plan: p, Toolsets: servers, Sandbox: box, Instructions: p.Harness.Instructions})), nil
 	}
 	return newChild(p, box, stateDir)
 }

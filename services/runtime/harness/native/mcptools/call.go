@@ -1,0 +1,156 @@
+package mcptools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/reins-dev/reins/internal/exactjson"
+	"github.com/reins-dev/reins/services/runtime/harness"
+)
+
+// maxOutput bounds each of the two parts of a result.
+const maxOutput = 256 << 10
+
+// attempt is the one sending of a call. It travels in the call's context.
+type attempt struct {
+	sent    atomic.Bool
+	refusal atomic.Pointer[refusal]
+}
+
+type refusal struct {
+	status int
+	kind   harness.ErrorKind
+}
+
+type attemptKey struct{}
+
+func attemptIn(ctx context.Context) *attempt {
+	try, _ := ctx.Value(attemptKey{}).(*attempt)
+	return try
+}
+
+// once keeps the SDK from sending a call again, as it would after some errors. One approval is one call.
+func once(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		if try := attemptIn(ctx); try != nil && method == "tools/call" && try.sent.Swap(true) {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the tool changed since it was listed"}
+		}
+		return next(ctx, method, request)
+	}
+}
+
+func failure(kind harness.ErrorKind, format string, args ...any) harness.Result {
+	return harness.Result{Output: exactjson.Error(bounded(fmt.Sprintf(format, args...))), Failed: true, Kind: kind}
+}
+
+func (s *server) call(ctx context.Context, tool string, input json.RawMessage) harness.Result {
+	startup, limit := s.Timeouts.Limits()
+	starting, cancel := context.WithTimeout(ctx, startup)
+	defer cancel()
+	l, _, err := s.connect(starting, nil)
+	if err != nil {
+		return failure(harness.ErrorTransient, "not run: the MCP server did not start: %s", s.mask.Replace(err.Error()))
+	}
+	try := &attempt{}
+	ctx, cancel = context.WithTimeout(context.WithValue(ctx, attemptKey{}, try), limit)
+	defer cancel()
+	result, err := l.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: input})
+	if err == nil {
+		return s.resultOf(result)
+	}
+	cause, kind := s.mask.Replace(err.Error()), harness.ErrorTransient
+	refused := try.refusal.Load()
+	answer, answered := errors.AsType[*jsonrpc.Error](err)
+	switch {
+	case ctx.Err() != nil:
+		cause = fmt.Sprintf("no answer in %s", limit)
+	case answered && answer.Code == jsonrpc.CodeInvalidParams:
+		return failure(harness.ErrorValidation, "%s", cause)
+	case refused != nil && refused.status < http.StatusInternalServerError:
+		return failure(refused.kind, "the MCP server answered with HTTP status %d: %s", refused.status, cause)
+	case refused != nil:
+	case answered && answer.Code == jsonrpc.CodeMethodNotFound:
+		return failure(harness.ErrorPermanent, "%s", cause)
+	case answered && !errors.Is(err, mcp.ErrConnectionClosed) && (answer.Code >= 0 || answer.Code == jsonrpc.CodeInternalError):
+		return failure(harness.ErrorInternal, "%s", cause)
+	}
+	lost := failure(kind, "outcome unknown, and the call was not sent again: %s", cause)
+	lost.Unknown = true
+	return lost
+}
+
+func (s *server) resultOf(result *mcp.CallToolResult) harness.Result {
+	if result.NeedsInput() {
+		return failure(harness.ErrorPermanent, "the MCP server asked for more input, which Reins does not pass on")
+	}
+	var parts []string
+	for _, content := range result.Content {
+		parts = append(parts, textOf(content))
+	}
+	var output struct {
+		Error      string          `json:"error,omitempty"`
+		Text       string          `json:"text,omitempty"`
+		Structured json.RawMessage `json:"structured,omitzero"`
+	}
+	text := strings.Join(parts, "\n")
+	if value := result.StructuredContent; value != nil {
+		if output.Structured = encode(value); repeats(text, value) && !result.IsError {
+			text = ""
+		}
+		if len(output.Structured) > maxOutput {
+			text, output.Structured = text+string(output.Structured), nil
+		}
+	}
+	// A cut could leave part of a secret, so the mask comes first.
+	if output.Text = bounded(s.mask.Replace(text)); result.IsError {
+		output.Error, output.Text = strings.TrimSuffix("the tool failed: "+output.Text, ": "), ""
+	}
+	return harness.Result{Output: exactjson.Encode(output), Failed: result.IsError}
+}
+
+// encode writes back what the SDK decoded. Only encoding/json knows that its Number is one.
+func encode(value any) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // It came from JSON.
+	return bytes.TrimSpace(text.Bytes())
+}
+
+func textOf(content mcp.Content) string {
+	switch content := content.(type) {
+	case *mcp.TextContent:
+		return content.Text
+	case *mcp.ResourceLink:
+		return content.URI
+	case *mcp.EmbeddedResource:
+		if content.Resource != nil && content.Resource.Text != "" {
+			return content.Resource.Text
+		}
+	}
+	return "[left out: content that is not text]"
+}
+
+// repeats reports whether a result's text is just its structured value again, as servers send it for older clients.
+func repeats(text string, value any) bool {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var said any
+	return decoder.Decode(&said) == nil && !decoder.More() && reflect.DeepEqual(said, value)
+}
+
+func bounded(text string) string {
+	kept := harness.NewOutput(maxOutput)
+	_, _ = kept.Write([]byte(text))
+	return kept.String()
+}

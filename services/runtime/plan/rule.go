@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reins-dev/reins/services/runtime/harness"
+)
+
+// maxCost bounds one evaluation of a condition, in CEL's units of about one operation.
+const maxCost = 200_000
+
+// Rule names calls. One without a condition is written as its Tool alone.
+type Rule struct {
+	// Tool is a tool's name in which * stands for any text, or "shell:" and the words of a command.
+	Tool string `json:"tool"`
+	// When is a condition in CEL on the call's input.
+	When string `json:"when,omitempty"`
+
+	words     []string
+	condition cel.Program
+}
+
+type longRule Rule
+
+// UnmarshalJSON reads and compiles a rule of a stored plan, which is not checked again.
+func (r *Rule) UnmarshalJSON(text []byte) (err error) {
+	if err := json.Unmarshal(text, r); err != nil {
+		return err
+	}
+	if command, isShell := strings.CutPrefix(r.Tool, shellTool+":"); isShell {
+		r.words = patternWords(command)
+	}
+	if r.When != "" {
+		r.condition, err = compile(r.When)
+	}
+	return err
+}
+
+// UnmarshalJSONFrom reads either form, and leaves the compiling to the checker, whose errors name the line.
+func (r *Rule) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() == '{' {
+		return json.UnmarshalDecode(decoder, (*longRule)(r))
+	}
+	return json.UnmarshalDecode(decoder, &r.Tool)
+}
+
+// MarshalJSON writes the shorter form.
+func (r Rule) MarshalJSON() ([]byte, error) {
+	if r.When == "" {
+		return json.Marshal(r.Tool)
+	}
+	return json.Marshal(longRule(r))
+}
+
+func (r Rule) String() string {
+	if r.When == "" {
+		return r.Tool
+	}
+	return r.Tool + " when " + r.When
+}
+
+// rules checks and compiles the lists of a plan, or of one MCP server, whose rules name its tools alone.
+func (c *checker) rules(tools Tools, where jsontext.Pointer, ofServer bool) {
+	for key, list := range map[string][]Rule{"allow": tools.Allow, "deny": tools.Deny} {
+		for i := range list {
+			rule, at := &list[i], where.AppendToken(key).AppendToken(strconv.Itoa(i))
+			command, isShell := strings.CutPrefix(rule.Tool, shellTool+":")
+			switch {
+			case ofServer:
+				c.that(rule.Tool != "" && !isShell && !strings.HasPrefix(rule.Tool, "mcp:"), at, "must name one of this server's tools, without mcp:SERVER: in front")
+			case isShell:
+				rule.words = patternWords(command)
+				c.that(rule.words != nil, at, "%q must be one plain command, such as shell:go test *", rule.Tool)
+			default:
+				c.that(canMatch(rule.Tool), at, "%q matches no tool; the tools are %s and mcp:SERVER:TOOL", rule.Tool, strings.Join(builtInTools, ", "))
+			}
+			// An empty condition must not pass for none.
+			if c.doc.lines[at+"/when"] != 0 && c.err == nil {
+				var err error
+				rule.condition, err = compile(rule.When)
+				c.that(err == nil, at+"/when", "%v", err)
+			}
+		}
+	}
+}
+
+func compile(condition string) (cel.Program, error) {
+	env, err := cel.NewEnv(cel.Variable("input", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("tool", cel.StringType),
+		cel.CrossTypeNumericComparisons(true))
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(condition)
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("is not valid CEL: %s", issues.Errors()[0].Message)
+	}
+	if kind := checked.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("must be true or false, and is of type %s", kind)
+	}
+	return env.Program(checked, cel.CostLimit(maxCost))
+}
+
+// subject is a call under judgement. Its input is read at most once, and only if a rule needs it.
+type subject struct {
+	harness.Call
+	input    map[string]any
+	unusable error
+	nested   *survey
+}
+
+func (s *subject) fields() (map[string]any, error) {
+	if s.input == nil && s.unusable == nil {
+		decoder := stdjson.NewDecoder(bytes.NewReader(s.Input))
+		decoder.UseNumber()
+		if err := decoder.Decode(&s.input); err != nil || s.input == nil {
+			s.unusable = errors.New("the input is not a JSON object")
+		} else {
+			s.typed(s.input)
+		}
+	}
+	return s.input, s.unusable
+}
+
+// typed gives numbers CEL's types, in place, and keeps whole ones exact.
+func (s *subject) typed(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		seen := map[string]bool{}
+		for key, item := range value {
+			// A tool that ignores case might read the one that the rule did not.
+			if folded := strings.ToLower(strings.ToUpper(key)); seen[folded] {
+				s.unusable = errors.New("the input has keys that differ only in case")
+			} else {
+				seen[folded] = true
+			}
+			value[key] = s.typed(item)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = s.typed(item)
+		}
+	case stdjson.Number:
+		if whole, err := value.Int64(); err == nil {
+			return whole
+		} else if whole, err := strconv.ParseUint(value.String(), 10, 64); err == nil {
+			return whole
+		}
+		near, _ := value.Float64() // One out of range is infinite, which compares rightly.
+		return near
+	}
+	return value
+}
+
+// meets reports whether the call meets a rule's condition. With an error it does not.
+func (s *subject) meets(rule Rule) (bool, error) {
+	if rule.When == "" {
+		return true, nil
+	}
+	input, err := s.fields()
+	if err != nil {
+		return false, err
+	}
+	result, _, err := rule.condition.Eval(map[string]any{"input": input, "tool": s.Tool})
+	if err != nil {
+		return false, err
+	}
+	holds, isBool := result.Value().(bool)
+	if !isBool {
+		return false, errors.New("the condition is neither true nor false")
+	}
+	return holds, nil
+}
