@@ -22,6 +22,9 @@ const (
 // ErrNotReported marks the error of a tool that ran, but whose result the server did not record.
 var ErrNotReported = errors.New("it ran, but its result was not recorded")
 
+// ErrNotWithdrawn marks the error of a wait that was called off, but whose ask may still be pending.
+var ErrNotWithdrawn = errors.New("could not be withdrawn")
+
 // NotApprovedError is an ask that was rejected or retired.
 type NotApprovedError struct {
 	Pending *supervisev1.PendingAction
@@ -84,7 +87,7 @@ func (c *Client) Claim(ctx context.Context, id string) (*runtimev1.ClaimAskRespo
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
 		defer cancel()
 		if err := c.Withdraw(cleanup, id); err != nil {
-			return nil, fmt.Errorf("%w, and %s could not be withdrawn: %w", ctx.Err(), id, err)
+			return nil, fmt.Errorf("%w, and %s %w: %w", ctx.Err(), id, ErrNotWithdrawn, err)
 		}
 		return nil, ctx.Err()
 	}

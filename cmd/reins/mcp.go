@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -23,6 +24,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/ids"
 )
 
 func mcpCommand() *cobra.Command {
@@ -60,7 +62,7 @@ offers each caller what its bearer token allows.`
 			})
 		}
 		return serveMCP(cmd, target.Find, func(ctx context.Context, c *call) error {
-			asking, release, err := c.asAsker(ctx, &ask)
+			asking, release, err := c.asMCPAsker(ctx, &ask)
 			if err != nil {
 				return err
 			}
@@ -83,6 +85,12 @@ func serveMCP(cmd *cobra.Command, find func() (target.Target, error), serve func
 		defer stop()
 		return serve(ctx, c)
 	})
+}
+
+// asMCPAsker makes the life of the process a session, so that an approval for the session has something to cover.
+func (c *call) asMCPAsker(ctx context.Context, ask *runtimev1.CreateAskRequest) (asking *client.Client, release func(), err error) {
+	ask.Session = cmp.Or(ask.GetSession(), ids.New("mcp"))
+	return c.asAsker(ctx, ask)
 }
 
 func overStdio(ctx context.Context, reins *client.Client, ask *runtimev1.CreateAskRequest, server func(*mcpserver.Tools) *mcp.Server) error {
@@ -154,7 +162,7 @@ It needs a token with the ask scope. Given an admin's, it makes a short-lived on
 			}
 		}
 		return serveMCP(cmd, target.Find, func(ctx context.Context, c *call) error {
-			asking, release, err := c.asAsker(ctx, &ask)
+			asking, release, err := c.asMCPAsker(ctx, &ask)
 			if err != nil {
 				return err
 			}

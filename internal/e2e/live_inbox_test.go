@@ -121,7 +121,7 @@ func TestLiveInboxInATerminal(t *testing.T) {
 	again := run("make test", "")
 	w.Shows("make test")
 	w.Press("Tab")
-	w.Shows("s session")
+	w.Shows("s for session")
 	w.Press("s")
 	assert.Equal(t, "true", ended(again, "forSession"))
 	w.Press("q")

@@ -16,6 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reins-dev/reins/internal/fault"
 )
 
 const (
@@ -42,6 +44,12 @@ func init() {
 	bank.AddTool(&mcp.Tool{Name: "get_env", InputSchema: json.RawMessage(`{"type":"object"}`)},
 		func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return text(strings.Join(os.Environ(), "\n")), nil
+		})
+	bank.AddTool(&mcp.Tool{Name: "hang", InputSchema: json.RawMessage(`{"type":"object","$ref":"elsewhere.json"}`)},
+		func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			_ = os.WriteFile(ledger+".began", nil, 0o600)
+			<-ctx.Done()
+			return text(""), os.WriteFile(ledger+".cancelled", nil, 0o600)
 		})
 	bank.AddPrompt(&mcp.Prompt{Name: "greet"}, func(context.Context, *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 		return &mcp.GetPromptResult{Description: "hello", Messages: []*mcp.PromptMessage{}}, nil
@@ -234,7 +242,7 @@ func TestMCPGateHoldsToolCallsAndPassesTheRest(t *testing.T) {
 		id := r.awaitOnlyPending(t)
 		assert.Contains(t, <-agent.progress, "Waiting")
 		assert.Equal(t, `{"to":9007199254740993,"memo":1.10}`, r.Get("/v1/pending/"+id).OK().JSON("action.input"))
-		assert.Equal(t, []string{"get_env", "pay"}, agent.tools())
+		assert.Equal(t, []string{"get_env", "hang", "pay"}, agent.tools())
 		prompt, err := agent.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "greet"})
 		require.NoError(t, err)
 		assert.Equal(t, "hello", prompt.Description)
@@ -253,9 +261,43 @@ func TestMCPGateHoldsToolCallsAndPassesTheRest(t *testing.T) {
 		assert.Regexp(t, "^error: Not approved.*Not them", wait())
 		assert.Regexp(t, "^error: .*duplicate", agent.call("pay", `{"to":3,"to":4}`))
 
+		ctx, cancel := context.WithCancel(t.Context())
+		agent.begin(ctx, "hang", `{}`)
+		hung := r.awaitOnlyPending(t)
+		r.Post("/v1/pending/"+hung+"/decision", `{"kind":"approve","input":{"unchecked":1}}`).Fails(fault.Invalid)
+		r.Post("/v1/pending/"+hung+"/decision", `{"kind":"approve","forSession":true}`).OK()
+		appears := func(path string) {
+			require.EventuallyWithT(t, func(t *assert.CollectT) { assert.FileExists(t, path) }, patience/2, 5*time.Millisecond)
+		}
+		appears(ledger + ".began")
+		require.NoError(t, os.Remove(ledger+".began"))
+		agent.begin(ctx, "hang", `{}`)
+		appears(ledger + ".began")
+		cancel()
+		appears(ledger + ".cancelled")
+
 		r.givesUp(t, agent, "pay", `{"to":5}`, nil)
 		r.givesUp(t, agent, "pay", `{"to":6}`, vanish)
 		assert.Equal(t, `{"to":9007199254740993,"memo":1.10}`+"\n"+`{"to":9007199254740995}`+"\n", contentOf(t, ledger))
 		assert.Contains(t, r.Get("/v1/pending/"+id+"/trace").OK().JSON("steps.0.result"), "paid")
+		assert.Contains(t, r.Get("/v1/pending/"+hung+"/trace").OK().JSON("steps.0.result"), "outcome is unknown")
 	}
+}
+
+func TestMCPGateLetsNoOddCallThrough(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	heard := filepath.Join(t.TempDir(), "heard")
+	command := r.Command("mcp", "gate", "--", "sh", "-c", `cat > "$0"; exit`, heard)
+	in, err := command.StdinPipe()
+	require.NoError(t, err)
+	gate := unattended(t, command)
+	const ping = `{"jsonrpc":"2.0","id":9007199254740993,"method":"ping"}`
+	_, err = fmt.Fprintln(in, `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"pay"}}`+"\n"+ping+"\n"+
+		`{"jsonrpc":"2.0","id":2,"method":"Tools/Call","params":{"name":"pay","arguments":{},"Arguments":{"to":1}}}`)
+	require.NoError(t, err)
+	gate.Expect(`"id":2,"error".*Arguments`)
+	require.NoError(t, in.Close())
+	gate.Exits(0)
+	assert.Equal(t, ping+"\n", contentOf(t, heard))
 }

@@ -83,7 +83,7 @@ func (g *gate) call(ctx context.Context, params stdjson.RawMessage, early func(*
 		early(response)
 		return result, failure
 	})
-	if errors.Is(err, client.ErrNotReported) || ctx.Err() != nil && err != nil && err.Error() != ctx.Err().Error() {
+	if errors.Is(err, client.ErrNotReported) || errors.Is(err, client.ErrNotWithdrawn) {
 		g.Warn(err)
 	}
 	if response != nil {

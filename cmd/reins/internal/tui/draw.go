@@ -96,7 +96,7 @@ func (m *model) title() string {
 		left += " for " + safetext.Line(m.Agent)
 	}
 	state := view.Paint(view.Good, "● live ")
-	if m.offline {
+	if m.offline.Load() {
 		state = view.Paint(view.Alert, "○ reconnecting ")
 	}
 	return fit(left, m.width-ansi.StringWidth(state)) + state
@@ -119,7 +119,7 @@ func (m *model) list() (rows []string) {
 		if it == m.selected {
 			mark, style = "›", reversed
 		}
-		state = ansi.Truncate(state, m.width/3, "…")
+		state = ansi.Truncate(state, max(m.width/3, 20), "…")
 		row := fmt.Sprintf("%s %3s  %s  %s", mark, view.Age(it.GetParkedAt()), fit(safetext.Line(it.GetAgent()), agentWidth), it.line())
 		rows = append(rows, view.Paint(style, fit(row, m.width-ansi.StringWidth(state)-2)+" "+state+" "))
 	}
@@ -200,9 +200,9 @@ func (m *model) keys() string {
 	case view.IsQuestion(it.PendingAction):
 		keys = []string{"a answer", "n decline", "e editor", "c cancel", "t trace"}
 	case it.GetEditable():
-		keys = []string{"y approve", "n reject", "e edit", "s session", "c cancel", "t trace"}
+		keys = []string{"y approve", "n reject", "e edit", "s for session", "c cancel", "t trace"}
 	default:
-		keys = []string{"y approve", "n reject", "s session", "c cancel", "t trace"}
+		keys = []string{"y approve", "n reject", "s for session", "c cancel", "t trace"}
 	}
 	const always = "? keys  q quit "
 	row := ""

@@ -20,9 +20,8 @@ import (
 const (
 	pageSize = 200
 	// burst is the most changes that are applied between two drawings.
-	burst      = 1000
-	probeEvery = 2 * time.Second
-	patience   = 20 * time.Second
+	burst    = 1000
+	patience = 20 * time.Second
 )
 
 // background makes a call off the screen's goroutine, and hands its outcome back to that.
@@ -153,18 +152,6 @@ func (m *model) pump(request *supervisev1.WatchInboxRequest, events chan<- *supe
 			return m.ctx.Err()
 		}
 	}
-}
-
-// probe finds out whether the server is there, which a feed that resumes by itself does not tell.
-func (m *model) probe() tea.Cmd {
-	return background(func() (*supervisev1.ListPendingResponse, error) {
-		ctx, cancel := context.WithTimeout(m.ctx, 3*probeEvery)
-		defer cancel()
-		return m.Client.Inbox.ListPending(ctx, &supervisev1.ListPendingRequest{Agent: m.Agent, Limit: 1})
-	}, func(_ *supervisev1.ListPendingResponse, err error) tea.Cmd {
-		m.offline = err != nil
-		return after(probeEvery, m.probe)
-	})
 }
 
 func (m *model) showTrace() tea.Cmd {

@@ -7,6 +7,7 @@ package tui
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -33,7 +34,8 @@ type Config struct {
 func Run(ctx context.Context, config Config) error {
 	calls, stop := context.WithCancel(ctx)
 	defer stop()
-	m := &model{Config: config, ctx: calls, now: time.Now}
+	m := &model{Config: config, now: time.Now}
+	m.ctx = client.OnOutage(calls, func(cause error) { m.offline.Store(cause != nil) })
 	// A wrong address or token is an ordinary error, before the screen is taken.
 	first, err := config.Client.Inbox.ListPending(ctx, m.pageRequest(""))
 	if err != nil {
@@ -60,7 +62,7 @@ type model struct {
 	// While a page is on its way, missed holds the changes that it may not have.
 	paging  bool
 	missed  []*supervisev1.InboxEvent
-	offline bool
+	offline atomic.Bool
 	failure error
 
 	selected *item
@@ -83,7 +85,7 @@ func after(wait time.Duration, then step) tea.Cmd {
 	return tea.Tick(wait, func(time.Time) tea.Msg { return then })
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.follow(), m.tick(), m.probe()) }
+func (m *model) Init() tea.Cmd { return tea.Batch(m.follow(), m.tick()) }
 
 func (m *model) tick() tea.Cmd {
 	m.queue.sweep(m.selected, m.now())
