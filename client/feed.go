@@ -13,6 +13,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/era"
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 // WatchInbox opens the feed of changes to the inbox.
@@ -94,8 +95,8 @@ func (f *Feed[E]) Next() (E, error) {
 		if err == nil {
 			return event, nil
 		}
-		for pause := firstPause; mayPass(err) || errors.Is(err, io.EOF); pause = min(2*pause, longestPause) {
-			if err = sleep(f.ctx, pause); err == nil {
+		for delay := firstPause; mayPass(err) || errors.Is(err, io.EOF); delay = min(2*delay, longestPause) {
+			if err = pause.For(f.ctx, delay); err == nil {
 				err = f.open()
 				observe(f.ctx, err)
 			}

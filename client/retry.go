@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 const (
@@ -34,24 +36,15 @@ func Retry[Request, Reply any](ctx context.Context, call func(context.Context, R
 	if headers, _ := metadata.FromOutgoingContext(ctx); len(headers.Get(keyHeader)) == 0 {
 		ctx = WithIdempotencyKey(ctx, rand.Text())
 	}
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for delay := firstPause; ; delay = min(2*delay, longestPause) {
 		reply, err := call(ctx, request)
 		if observe(ctx, err); !mayPass(err) {
 			return reply, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := pause.For(ctx, delay); err != nil {
 			return reply, err
 		}
 	}
 }
 
 func mayPass(err error) bool { return errors.Is(err, Unavailable) || errors.Is(err, Overloaded) }
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
-	}
-}

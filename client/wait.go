@@ -9,6 +9,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 // longPoll is below the idle timeout of common load balancers.
@@ -24,7 +25,7 @@ func poll[Request, Reply any](
 		return reply, err
 	}
 	// The pause keeps a server that refuses only long polls from being asked without a break.
-	if err := sleep(ctx, 5*firstPause); err != nil {
+	if err := pause.For(ctx, 5*firstPause); err != nil {
 		return reply, err
 	}
 	*wait = nil

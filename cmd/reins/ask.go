@@ -12,6 +12,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/decision"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/question"
 )
 
 // reactionTime is how long a person may go on typing an answer to a request that someone else has just resolved.
@@ -40,7 +41,7 @@ func (c *call) askIfAttended(env string) answerer {
 
 func sayHowToAnswer(out *view.Printer, env string, pending *supervisev1.PendingAction) {
 	answer := ""
-	if view.IsQuestion(pending) {
+	if question.Is(pending) && !question.Proposed(pending) {
 		answer = ` --input '"ANSWER"'`
 	}
 	out.Say(view.Plain, "Waiting for a decision. From another shell:")
@@ -76,7 +77,7 @@ func (a *asker) ask(turn context.Context, pending *supervisev1.PendingAction) er
 		if err != nil {
 			return err
 		}
-		if view.IsQuestion(pending) {
+		if question.Is(pending) {
 			err = a.answer(ctx, pending, &edit, submit)
 		} else {
 			err = a.choose(ctx, pending, &edit, submit)
@@ -149,6 +150,9 @@ func (a *asker) choose(ctx context.Context, pending *supervisev1.PendingAction, 
 
 func (a *asker) answer(ctx context.Context, pending *supervisev1.PendingAction, edit *draft, submit func(*supervisev1.Decision) error) error {
 	a.out.Say(view.Dim, "Type an answer. Or: /edit writes its JSON, /no declines, /cancel ends the turn.")
+	if question.Proposed(pending) {
+		a.out.Say(view.Dim, "/yes agrees with the answer above.")
+	}
 	for form := decision.NewForm(pending.GetSchemaJson()); ; {
 		if name, title, ok := form.Next(); ok {
 			a.out.Field(name, title)
@@ -157,6 +161,8 @@ func (a *asker) answer(ctx context.Context, pending *supervisev1.PendingAction, 
 		switch {
 		case err != nil:
 			return err
+		case line == "/yes" && question.Proposed(pending):
+			return submit(decision.Approve("", false))
 		case line == "/edit":
 			return edit.edit(func(input string) error { return submit(decision.Approve(input, false)) })
 		case line == "/no", line == "/cancel":

@@ -16,6 +16,7 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/internal/safetext"
 )
 
@@ -99,7 +100,7 @@ func (d *draft) edit(submit func(input string) error) error {
 		return advise(errors.New("this agent cannot run an edited input"), "Reject it with a note that says what to do instead.")
 	}
 	original := ""
-	if !view.IsQuestion(d.pending) {
+	if !question.Is(d.pending) {
 		original = safetext.JSON(view.Indent(d.pending.GetAction().GetInputJson())) + "\n"
 	}
 	if d.path == "" {

@@ -181,6 +181,29 @@ func TestMCPAgentAsksAndAssistantDecides(t *testing.T) {
 	r.givesUp(t, agent, "ask_person", `{"question":"And now?"}`, vanish)
 }
 
+func TestMCPWaitsForTheEditThatAQuorumApproves(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	ann, bo := r.Member("ann"), r.Member("bo")
+	editAndAgree := func() {
+		bo.Approve(ann.Decide(r.awaitOnlyPending(t), `{"kind": "approve", "input": {"to": 2}}`).OK().String("resolution.supersededBy"))
+	}
+
+	agent, _ := piped(t, r.Command("mcp", "--quorum", "2"), newMCP)
+	wait := agent.begin(t.Context(), "request_approval", `{"prompt":"Pay?","tool":"pay","input":{"to":1}}`)
+	editAndAgree()
+	assert.Contains(t, wait(), `"input":{"to":2}`)
+
+	ledger := filepath.Join(t.TempDir(), "ledger")
+	gated, _ := piped(t, withEnv(r.Command("mcp", "gate", "--quorum", "2", "--", self), bankVariable+"="+ledger), newMCP)
+	wait = gated.begin(t.Context(), "pay", `{"to":1}`)
+	editAndAgree()
+	assert.Contains(t, wait(), "An approver changed")
+	assert.Equal(t, `{"to":2}`+"\n", contentOf(t, ledger))
+}
+
 type bearer string
 
 func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
 
@@ -39,7 +40,7 @@ func (f *forwarder) run(ctx context.Context) {
 				if err != nil {
 					return err
 				}
-				if rest = forwardEvery; !sent && !sleep(ctx, forwardEvery) {
+				if rest = forwardEvery; !sent && pause.For(ctx, forwardEvery) != nil {
 					return ctx.Err()
 				}
 			}
@@ -48,7 +49,7 @@ func (f *forwarder) run(ctx context.Context) {
 			return
 		}
 		f.logger.Warn("audit entries were not sent to the collector; will try again", "error", err)
-		if !sleep(ctx, rest) {
+		if pause.For(ctx, rest) != nil {
 			return
 		}
 	}
@@ -95,14 +96,4 @@ func (f *forwarder) round(ctx context.Context) (sent bool, _ error) {
 		sent = true
 	}
 	return sent, nil
-}
-
-// sleep reports whether the time was up before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

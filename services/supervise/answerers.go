@@ -10,6 +10,7 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/internal/safetext"
 )
 
@@ -26,7 +27,7 @@ func (s *Service) mayAnswer(ctx context.Context, caller auth.Principal, parked *
 	if approval.GetForSession() && action.GetEscalatedTo() != nil && s.isAmong(ctx, caller, action, parked.GetAnswerers()...) != nil {
 		return fault.New(fault.Forbidden, "forSession: an escalation does not let %q approve later requests", caller.GetName())
 	}
-	if err := s.isAnswerer(ctx, caller, parked, action); err != nil || edit == "" || len(s.policies) == 0 || isQuestion(action) {
+	if err := s.isAnswerer(ctx, caller, parked, action); err != nil || edit == "" || len(s.policies) == 0 || question.Is(action) {
 		return err
 	}
 	edited := proto.CloneOf(action)
@@ -66,8 +67,4 @@ func (s *Service) isAmong(ctx context.Context, caller auth.Principal, action *su
 		}
 	}
 	return nil
-}
-
-func isQuestion(action *supervisev1.PendingAction) bool {
-	return action.GetAction() == nil || action.GetAction().GetTool() == "ask_user"
 }

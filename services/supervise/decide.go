@@ -13,6 +13,7 @@ import (
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/projector"
+	"github.com/reins-dev/reins/internal/question"
 )
 
 // Decide implements the RPC. It never judges whether the action is still pending: only the runtime can settle a
@@ -35,7 +36,7 @@ func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest
 	}
 	action := proto.CloneOf(parked.GetPending())
 	if approval := decision.GetApprove(); approval != nil {
-		if err := fits(approval, parked); err != nil {
+		if err := fits(approval, action); err != nil {
 			return nil, err
 		}
 	}
@@ -79,17 +80,16 @@ func wellFormed(decision *supervisev1.Decision) (*supervisev1.Decision, error) {
 }
 
 // fits checks an approval against the request that it answers.
-func fits(approval *supervisev1.Approve, parked *runtimev1.Parked) error {
-	action, input := parked.GetPending(), approval.GetInputJson()
-	question := isQuestion(action)
+func fits(approval *supervisev1.Approve, action *supervisev1.PendingAction) error {
+	input := approval.GetInputJson()
 	switch {
-	case question && approval.GetForSession():
+	case question.Is(action) && approval.GetForSession():
 		return fault.Field("forSession", "cannot go with a question")
 	case action.GetQuorum() > 1 && approval.GetForSession():
 		return fault.Field("forSession", "cannot go with a quorum: each request needs its own votes")
 	case input != "" && !action.GetEditable():
 		return fault.Field("input", "this action cannot be edited: approve it as it is, or reject it with a note")
-	case action.GetSchemaJson() == "" || input == "" && (!question || parked.GetRules().GetEdit() != nil):
+	case action.GetSchemaJson() == "" || input == "" && (!question.Is(action) || question.Proposed(action)):
 		return nil
 	}
 	schema, err := exactjson.CompileSchema("schema", action.GetSchemaJson())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/internal/safetext"
 )
 
@@ -197,7 +198,9 @@ func (m *model) keys() string {
 		keys = []string{"tab next", "↓↑ choose", "t trace"}
 	case !m.ready() || m.sending:
 		keys = []string{"↓↑ choose", "t trace"}
-	case view.IsQuestion(it.PendingAction):
+	case question.Proposed(it.PendingAction):
+		keys = []string{"y agree", "a answer otherwise", "n decline", "c cancel", "t trace"}
+	case question.Is(it.PendingAction):
 		keys = []string{"a answer", "n decline", "e editor", "c cancel", "t trace"}
 	case it.GetEditable():
 		keys = []string{"y approve", "n reject", "e edit", "s for session", "c cancel", "t trace"}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins-dev/reins/cmd/reins/internal/decision"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
+	"github.com/reins-dev/reins/internal/question"
 )
 
 // prompt is a line being typed. It stays open if its request is resolved, so that the rest is not taken for commands.
@@ -111,7 +112,7 @@ func (m *model) decisionKey(key string) tea.Cmd {
 		return m.hold()
 	}
 
-	id, question := it.GetId(), view.IsQuestion(it.PendingAction)
+	id, asks := it.GetId(), question.Is(it.PendingAction)
 	switch {
 	case key == "e":
 		return m.onceRead(m.edit)
@@ -123,12 +124,12 @@ func (m *model) decisionKey(key string) tea.Cmd {
 		note := &prompt{label: label}
 		note.enter = func(line string) tea.Cmd { return m.decide(id, decision.Reject(line, key == "c"), note) }
 		m.prompt = note
-	case question && key == "a":
+	case asks && key == "a":
 		return m.onceRead(func() tea.Cmd {
 			m.prompt = m.answer(it, decision.NewForm(it.GetSchemaJson()))
 			return nil
 		})
-	case question:
+	case asks && (key != "y" || !question.Proposed(it.PendingAction)):
 		m.say(view.Alert, "This is a question: a answers it.")
 	case key == "y", key == "s":
 		return m.onceRead(func() tea.Cmd { return m.decide(id, decision.Approve("", key == "s"), nil) })

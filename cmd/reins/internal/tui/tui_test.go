@@ -92,6 +92,15 @@ func TestADecisionGoesOnlyToWhatWasChosenAndSeen(t *testing.T) {
 	})
 }
 
+func TestOnlyAQuestionThatShowsAnAnswerCanBeAgreedWith(t *testing.T) {
+	for supersedes, want := range map[string]string{"": "", "earlier": "q"} {
+		d := newDesk(80, 24, "", &supervisev1.PendingAction{Id: "q", Prompt: "Which?", ParkedAt: timestamppb.Now(), Supersedes: supersedes})
+		d.wait(settle)
+		assert.Empty(t, d.key('s'))
+		assert.Equal(t, want, d.key('y'))
+	}
+}
+
 func TestAHeldKeyNeverGetsThrough(t *testing.T) {
 	d := newDesk(80, 24, "", request("a", "{}"))
 	for range 100 {

@@ -7,17 +7,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/internal/safetext"
 )
 
-// IsQuestion reports whether approving an action gives an answer, and runs nothing.
-func IsQuestion(pending *supervisev1.PendingAction) bool {
-	return pending.GetAction() == nil || pending.GetAction().GetTool() == "ask_user"
-}
-
 // Summary says in about so many characters what an action asks.
 func Summary(pending *supervisev1.PendingAction, most int) string {
-	if IsQuestion(pending) {
+	if question.Is(pending) {
 		return safetext.Cut("question: "+pending.GetPrompt(), most)
 	}
 	return Call(pending.GetAction().GetTool(), pending.GetAction().GetInputJson(), most)
@@ -64,7 +60,7 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	action := pending.GetAction()
 	wish := "wants to call " + action.GetTool()
 	switch {
-	case IsQuestion(pending):
+	case question.Is(pending):
 		wish = "asks"
 	case action.GetTool() == "shell", action.GetTool() == ExecTool:
 		wish = "wants to run"
@@ -72,14 +68,14 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 		wish = "wants to change files"
 	}
 	p.Line(Alert, "? %s %s", pending.GetAgent(), wish)
-	if IsQuestion(pending) {
+	if question.Is(pending) {
 		p.Quote(Bold, pending.GetPrompt())
 	}
 	// A question whose input is only its own words has just been shown whole.
-	if all := members(action.GetInputJson()); action != nil && (!IsQuestion(pending) || len(all) != 1 || !holds(all[0], pending.GetPrompt())) {
+	if all := members(action.GetInputJson()); action != nil && (!question.Is(pending) || len(all) != 1 || !holds(all[0], pending.GetPrompt())) {
 		p.proposal(pending)
 	}
-	if IsQuestion(pending) {
+	if question.Is(pending) {
 		p.value("schema", jsontext.Value(pending.GetSchemaJson()))
 	} else if !repeats(pending) {
 		p.Field("prompt", pending.GetPrompt())
@@ -150,7 +146,7 @@ func (p *Printer) given(pending *supervisev1.PendingAction, resolution *supervis
 	case input == "":
 	case pending == nil:
 		p.Input("input", "", input)
-	case IsQuestion(pending):
+	case question.Is(pending):
 		p.Input("answer", "", input)
 	default:
 		p.Line(Dim, "  with this edit")

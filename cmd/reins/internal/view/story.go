@@ -3,6 +3,7 @@ package view
 import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/question"
 )
 
 const callWidth = 120
@@ -86,14 +87,14 @@ func (s *Story) resolved(change *supervisev1.PendingResolved) {
 	delete(s.requests, change.GetPendingId())
 	s.out.Resolved(change.GetPendingId(), pending, change.GetResolution())
 	// The result is shown under what really ran.
-	if action, edit := pending.GetAction(), change.GetResolution().GetInputJson(); edit != "" && !IsQuestion(pending) {
+	if action, edit := pending.GetAction(), change.GetResolution().GetInputJson(); edit != "" && !question.Is(pending) {
 		s.calls[action.GetCallId()] = &supervisev1.Action{Tool: action.GetTool(), InputJson: edit}
 	}
 }
 
 func (s *Story) result(result *runtimev1.StepResult) {
 	what := result.GetTool()
-	if what == "ask_user" && result.GetStatus() == supervisev1.StepStatus_STEP_STATUS_DONE {
+	if what == question.Tool && result.GetStatus() == supervisev1.StepStatus_STEP_STATUS_DONE {
 		delete(s.calls, result.GetCallId())
 		return // The answer was shown with the decision.
 	}

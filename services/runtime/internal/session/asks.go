@@ -9,6 +9,7 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 )
 
@@ -114,7 +115,9 @@ func executionOf(ask *journal.Pending) Execution {
 	return Execution{Input: input, Executor: runtimev1.Executor_EXECUTOR_EXTERNAL}
 }
 
-func toolOf(ask *supervisev1.PendingAction) string { return cmp.Or(ask.Action.GetTool(), "ask_user") }
+func toolOf(ask *supervisev1.PendingAction) string {
+	return cmp.Or(ask.Action.GetTool(), question.Tool)
+}
 
 // TraceAsk returns the trace of an ask, given the result that was reported for it, if any.
 func TraceAsk(ask *journal.Pending, reported *runtimev1.StepFinished) *supervisev1.TurnTrace {

@@ -12,6 +12,7 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 )
 
@@ -53,7 +54,7 @@ func vote(tx *journal.Tx, pending *journal.Pending, input, by string, reply *run
 		reply.Queued = tx.Session.Queued
 	}
 	shown := action.Action.GetInputJson()
-	if isQuestion(action) {
+	if question.Is(action) {
 		shown = cmp.Or(edit.GetInputJson(), "true")
 	}
 	if input != "" && input != shown {
@@ -87,7 +88,7 @@ func replace(tx *journal.Tx, old *journal.Pending, input, by string, reply *runt
 	edit := &runtimev1.Edit{By: by, InputJson: input, FirstPrompt: cmp.Or(request.Rules.Edit.GetFirstPrompt(), was.Prompt)}
 	request.Rules.Edit = edit
 	action.Id, action.Supersedes, action.EscalatedTo, action.Queued = ids.New("p"), was.Id, standing(old).EscalatedTo, reply.Queued
-	if isQuestion(action) {
+	if question.Is(action) {
 		// The prompt is the one place in which every client shows it.
 		action.Prompt = fmt.Sprintf("%s\n\nApprove to agree with the answer of %s: %s", edit.FirstPrompt, by, input)
 		if err := limits.Size("input", input, limits.Prompt); err != nil {
@@ -105,8 +106,6 @@ func replace(tx *journal.Tx, old *journal.Pending, input, by string, reply *runt
 	addVote(tx, &journal.Pending{Parked: request}, by)
 	return nil
 }
-
-func isQuestion(action *supervisev1.PendingAction) bool { return toolOf(action) == "ask_user" }
 
 // standing returns all that has come of a request that has rules.
 func standing(pending *journal.Pending) *runtimev1.Advanced {

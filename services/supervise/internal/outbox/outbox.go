@@ -13,6 +13,7 @@ import (
 	"time"
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
 
@@ -107,7 +108,7 @@ func (o *Outbox) Run(ctx context.Context) {
 			<-ctx.Done()
 			return nil
 		})
-		if pause(ctx, time.Second) == nil {
+		if pause.For(ctx, time.Second) == nil {
 			o.Log.Warn("notifications are held up", "error", err)
 		}
 	}
@@ -121,7 +122,7 @@ func (o *Outbox) keep(ctx context.Context, route Route) {
 			log.Error("a route is off until the next start, since its receiver is gone")
 			return
 		}
-		if pause(ctx, time.Second) == nil {
+		if pause.For(ctx, time.Second) == nil {
 			log.Warn("a route is held up", "error", err)
 		}
 	}
@@ -169,16 +170,8 @@ func insist(ctx context.Context, sink Sink, event Event, log *slog.Logger) error
 			wait = max(wait, min(busy.RetryAfter, longestRetryAfter))
 		}
 		log.Warn("a notification failed and will be sent again", "cursor", event.GetCursor(), "in", wait, "error", err)
-		if err := pause(ctx, wait); err != nil {
+		if err := pause.For(ctx, wait); err != nil {
 			return err
 		}
 	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

@@ -11,6 +11,7 @@ import (
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
+	"github.com/reins-dev/reins/internal/question"
 	"github.com/reins-dev/reins/internal/safetext"
 )
 
@@ -70,8 +71,7 @@ func unapprovable(action *supervisev1.PendingAction) string {
 	if len(visibleText(action.GetPrompt())) > maxPart || len(visibleJSON(call.GetInputJson())) > maxPart {
 		return "This request is too long to show whole here, so it can be approved only in the inbox."
 	}
-	// An action that supersedes another shows its answer. Otherwise a bare approval answers true.
-	if question := call == nil || call.GetTool() == "ask_user"; question && action.GetSchemaJson() != "" && action.GetSupersedes() == "" {
+	if question.Is(action) && !question.Proposed(action) && action.GetSchemaJson() != "" {
 		if schema, err := exactjson.CompileSchema("schema", action.GetSchemaJson()); err != nil || schema.Validate("input", "true") != nil {
 			return "This question needs an answer, which can be given only in the inbox."
 		}
