@@ -113,14 +113,14 @@ func TestAProvidersFailuresAreRetriedOrExplainedWithoutTheKey(t *testing.T) {
 	var limitedUntil atomic.Pointer[time.Time]
 	var key atomic.Value
 	model := modeltest.New(t, func(r modeltest.Request) []modeltest.Item {
-		switch prompt := r.Input[0].Text(); {
-		case prompt == "empty":
+		switch r.Input[0].Text() {
+		case "empty":
 			return []modeltest.Item{modeltest.Think("hmm"), modeltest.Filtered()}
-		case prompt == "long":
+		case "long":
 			return []modeltest.Item{modeltest.Say("As far as it got"), modeltest.Truncated()}
-		case prompt == "echo":
+		case "echo":
 			return []modeltest.Item{modeltest.Say("You sent " + key.Load().(string))}
-		case prompt == "refuse":
+		case "refuse":
 			return []modeltest.Item{modeltest.Fail(400, "no credit on "+key.Load().(string), "")}
 		}
 		switch tries.Add(1) % 3 {

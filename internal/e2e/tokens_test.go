@@ -78,6 +78,18 @@ func TestTenantsSeeNothingOfEachOther(t *testing.T) {
 	other.Do(http.MethodPut, "/v1/agents/fixer", `{`+script+`}`).OK()
 	require.Equal(t, "theirs", other.Submit("fixer", "s", "go").Ended().Text)
 	require.Equal(t, id, turn.Parked())
+
+	// A cursor is not a count of everyone's writes, and serves only the tenant that it was given to.
+	const events = "/v1/agents/fixer/events?cursor="
+	cursor := r.Feed(events + "0").Next().String("cursor")
+	require.Regexp(t, `^[0-9a-f]{32}$`, cursor)
+	require.Equal(t, "turn.submitted", r.Feed(events+cursor).Next().String("kind"))
+	other.Get(events + cursor).Fails(fault.Invalid)
+	r.Submit("fixer", "s", "held")
+	const turns = "/v1/agents/fixer/sessions/s/turns?limit=1&cursor="
+	next := r.Get(turns).OK().String("next")
+	require.Equal(t, turn.ID, r.Get(turns+next).OK().String("items.0.turnId"))
+	other.Get(turns + next).Fails(fault.Invalid)
 }
 
 func TestOnlyTheAdminFileHoldsASecret(t *testing.T) {

@@ -3,10 +3,8 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -23,28 +21,25 @@ import (
 
 var eventFamilies = []string{"session", "turn", "request", "sandbox", "raw"}
 
-// eventCursor is a position, and how many of that entry's events have been passed.
-type eventCursor struct {
-	position int64
-	passed   int
-}
-
-func (s *Service) parseEventCursor(ctx context.Context, text string, head int64) (eventCursor, error) {
-	if text == "" {
-		return eventCursor{head, math.MaxInt}, nil
+// startingPlace reads a stream's cursor: "0" is the beginning, and nothing is the head.
+func (s *Service) startingPlace(ctx context.Context, sealer journal.Sealer, cursor string) (journal.Place, error) {
+	head, err := s.journal.Head(ctx)
+	if cursor == "0" || err != nil {
+		return journal.Place{}, err
 	}
-	place, claimed := era.Split(text)
-	positionText, passedText, _ := strings.Cut(place, ".")
-	position, positionErr := strconv.ParseUint(positionText, 10, 63)
-	passed, passedErr := strconv.ParseUint(cmp.Or(passedText, strconv.Itoa(math.MaxInt32)), 10, 31)
-	if positionErr != nil || passedErr != nil || int64(position) > head {
-		return eventCursor{}, era.UnknownCursor()
+	if cursor == "" {
+		return journal.Place{Position: head, Passed: math.MaxUint32}, nil
 	}
-	actual, err := s.journal.EraAt(ctx, int64(position))
+	sealed, claimed := era.Split(cursor)
+	place, ours := sealer.Open(sealed)
+	if !ours || place.Position > head {
+		return place, era.UnknownCursor()
+	}
+	actual, err := s.journal.EraAt(ctx, place.Position)
 	if err == nil && actual != claimed {
 		err = era.UnknownCursor()
 	}
-	return eventCursor{int64(position), int(passed)}, err
+	return place, err
 }
 
 // WatchAgent implements RuntimeService. It reads from the store at the reader's pace, so a slow one costs no memory.
@@ -57,18 +52,15 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 	}
 	watch := s.journal.Watch(key)
 	defer watch.Close()
-	head, err := s.journal.Head(ctx)
+	sealer := s.journal.Sealer(key.Tenant)
+	from, err := s.startingPlace(ctx, sealer, request.Cursor)
 	if err != nil {
 		return err
 	}
-	from, err := s.parseEventCursor(ctx, request.Cursor, head)
-	if err != nil {
+	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cmp.Or(request.Cursor, era.Cursor(sealer.Seal(from), s.journal.Era())))); err != nil {
 		return err
 	}
-	if err := stream.SendHeader(metadata.Pairs("reins-cursor", cmp.Or(request.Cursor, era.Cursor(strconv.FormatInt(head, 10), s.journal.Era())))); err != nil {
-		return err
-	}
-	for position := from.position - 1; ; {
+	for position := from.Position - 1; ; {
 		changed := watch.Changed()
 		entries, err := s.entriesAfter(ctx, key, position)
 		if err != nil {
@@ -79,7 +71,7 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 				continue
 			}
 			for i, event := range agentEvents(entry) {
-				if position == from.position && i < from.passed || !inFamilies(event, request.Kinds) {
+				if position == from.Position && uint32(i) < from.Passed || !inFamilies(event, request.Kinds) {
 					continue
 				}
 				// A sub-agent's request is only named here. The whole agent's stream has it from the sub-agent's session.
@@ -93,7 +85,7 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 					}
 					created.Pending = relayed.Parked.Pending
 				}
-				event.Cursor, event.At, event.Session = era.Cursor(fmt.Sprintf("%d.%d", position, i+1), entry.Era), entry.At, entry.Session
+				event.Cursor, event.At, event.Session = era.Cursor(sealer.Seal(journal.Place{Position: position, Passed: uint32(i + 1)}), entry.Era), entry.At, entry.Session
 				if err := stream.Send(&runtimev1.WatchAgentResponse{Event: event}); err != nil {
 					return err
 				}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
-	"strconv"
 	"time"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -106,13 +104,16 @@ func (s *Service) ListTurns(ctx context.Context, request *runtimev1.ListTurnsReq
 	if err := cmp.Or(err, limits.OptionalName("idPrefix", request.IdPrefix)); err != nil {
 		return nil, err
 	}
-	rows, next, err := page(request, func(turn *journal.Turn) string { return strconv.FormatInt(turn.Submitted, 10) },
+	sealer := s.journal.Sealer(key.Tenant)
+	rows, next, err := page(request, func(turn *journal.Turn) string { return sealer.Seal(journal.Place{Position: turn.Submitted}) },
 		func(cursor string, most int) ([]*journal.Turn, error) {
-			before, err := strconv.ParseInt(cmp.Or(cursor, strconv.Itoa(math.MaxInt)), 10, 64)
-			if err != nil {
+			before := state.Last + 1
+			if place, ours := sealer.Open(cursor); ours {
+				before = min(before, place.Position)
+			} else if cursor != "" {
 				return nil, fault.Field("cursor", "is not one that this list gave")
 			}
-			return s.journal.Turns(ctx, state, request.IdPrefix, min(before, state.Last+1), most)
+			return s.journal.Turns(ctx, state, request.IdPrefix, before, most)
 		})
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
 	"embed"
 	"errors"
 	"log/slog"
@@ -57,9 +58,11 @@ const cachedStates = 4096
 // Journal is safe for concurrent use. What it returns is shared, and must not be changed.
 type Journal struct {
 	Config
-	db  sqldb.DB
-	id  string
-	era string
+	db sqldb.DB
+	id string
+	// secret seals cursors.
+	secret string
+	era    string
 
 	queue      chan *write
 	commitTime metric.Float64Histogram
@@ -110,13 +113,13 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 
 func (j *Journal) identify(ctx context.Context, tx sqldb.Tx) (head int64, err error) {
 	tx.Serialize()
-	found, err := sqldb.One(ctx, tx, []any{&j.id}, `SELECT id FROM identity`)
+	found, err := sqldb.One(ctx, tx, []any{&j.id, &j.secret}, `SELECT id, secret FROM identity`)
 	if err != nil {
 		return 0, err
 	}
 	if !found {
-		j.id = ids.New("j")
-		tx.Exec(`INSERT INTO identity VALUES ($1)`, j.id)
+		j.id, j.secret = ids.New("j"), rand.Text()
+		tx.Exec(`INSERT INTO identity VALUES ($1, $2)`, j.id, j.secret)
 	}
 	return readHead(ctx, tx)
 }

@@ -1,5 +1,5 @@
 -- One row, which tells this journal from any other.
-CREATE TABLE identity (id TEXT PRIMARY KEY);
+CREATE TABLE identity (id TEXT PRIMARY KEY, secret TEXT NOT NULL);
 
 -- The journal. session is the session's number, or 0. All other tables but tokens and answers derive from it.
 CREATE TABLE entries (
