@@ -41,13 +41,13 @@ func (c *trial) put(name, content string) {
 
 // play makes each call once, in order.
 func (c *trial) play(calls ...Call) {
-	c.submit(func(string) *Call {
+	c.submit(func(string) []Call {
 		if len(calls) == 0 {
 			return nil
 		}
-		next := calls[0]
+		next := calls[:1]
 		calls = calls[1:]
-		return &next
+		return next
 	})
 }
 
@@ -156,6 +156,34 @@ func TestACPCallsAskWhateverTheWorkspaceSays(t *testing.T) {
 			plugged.configure(&runtimev1.SessionSettings{Cwd: "sub"})
 			plugged.play()
 			assert.Contains(t, plugged.rest().GetError(), "would run the plugins")
+		}
+	})
+}
+
+// Two calls come in one reply, and a person rejects the one and approves the other, in either order.
+func TestACPCallsInOneReplyAreDecidedApart(t *testing.T) {
+	eachProgram(t, func(t *testing.T, p program) {
+		b := newBench(t, p.subject())
+		for _, commands := range [][]string{{"touch bad", tally}, {tally, "touch bad"}} {
+			c := b.trial(t, nil)
+			c.submit(func(heard string) (calls []Call) {
+				for _, command := range commands {
+					if !strings.Contains(heard, map[string]string{tally: "tally-1", "touch bad": note}[command]) {
+						calls = append(calls, b.Shell(command))
+					}
+				}
+				return calls
+			})
+			for range commands {
+				if action := c.parked("shell"); strings.Contains(action.GetPrompt(), "bad") {
+					c.reject(action, note)
+				} else {
+					c.approve(action, "")
+				}
+			}
+			c.completes()
+			assert.Equal(t, "x\n", c.file("count"))
+			assert.NoFileExists(t, filepath.Join(c.workspace, "bad"))
 		}
 	})
 }

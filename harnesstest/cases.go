@@ -84,7 +84,7 @@ func settings(c *trial) {
 	const rule = "Answer in Latin."
 	require.NoError(c, os.Mkdir(filepath.Join(c.workspace, "sub"), 0o700))
 	c.configure(&runtimev1.SessionSettings{Cwd: "sub"})
-	c.submit(func(string) *Call { return nil })
+	c.submit(func(string) []Call { return nil })
 	c.completes()
 	c.configure(&runtimev1.SessionSettings{Cwd: "sub", Model: c.OtherModel, SystemPrompt: rule})
 	c.insist(c.Shell(tally), "tally-1")

@@ -89,19 +89,21 @@ func newBench(t *testing.T, subject Subject) *bench {
 }
 
 func (b *bench) reply(request modeltest.Request) []modeltest.Item {
-	reply := modeltest.Say("the conversation has lost its prompt")
-	heard := request.Heard()
-	b.trials.Range(func(prompt, value any) bool {
+	for prompt, value := range b.trials.Range {
 		// A request without tools is for something else, such as a title.
-		if c := value.(*trial); strings.Contains(heard, prompt.(string)) && len(request.Offered()) > 0 {
-			reply = modeltest.Say("done")
-			if call := c.next(request); call != nil {
-				reply = modeltest.Call(call.Name, call.Arguments)
-			}
+		if !strings.Contains(request.Heard(), prompt.(string)) || len(request.Offered()) == 0 {
+			continue
 		}
-		return true
-	})
-	return []modeltest.Item{reply}
+		var reply []modeltest.Item
+		for _, call := range value.(*trial).next(request) {
+			reply = append(reply, modeltest.Call(call.Name, call.Arguments))
+		}
+		if reply == nil {
+			reply = append(reply, modeltest.Say("done"))
+		}
+		return reply
+	}
+	return []modeltest.Item{modeltest.Say("the conversation has lost its prompt")}
 }
 
 // trial is one agent, with a workspace and a session.
@@ -111,7 +113,7 @@ type trial struct {
 	agent, workspace, turn string
 
 	mu    sync.Mutex
-	wish  func(heard string) *Call
+	wish  func(heard string) []Call
 	heard []modeltest.Request
 }
 
@@ -136,7 +138,7 @@ func (c *trial) deadline() context.Context {
 	return ctx
 }
 
-func (c *trial) next(request modeltest.Request) *Call {
+func (c *trial) next(request modeltest.Request) []Call {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.heard = append(c.heard, request)
@@ -153,16 +155,16 @@ func (c *trial) requests() []modeltest.Request {
 // So it needs no knowledge of how a harness words a restart.
 func (c *trial) insist(call Call, until string) {
 	c.Helper()
-	c.submit(func(heard string) *Call {
+	c.submit(func(heard string) []Call {
 		if strings.Contains(heard, until) {
 			return nil
 		}
-		return &call
+		return []Call{call}
 	})
 }
 
-// submit starts a turn. wish returns the model's next call, or nil.
-func (c *trial) submit(wish func(heard string) *Call) {
+// submit starts a turn. wish returns the model's next calls.
+func (c *trial) submit(wish func(heard string) []Call) {
 	c.Helper()
 	c.mu.Lock()
 	c.wish = wish

@@ -63,7 +63,7 @@ func (responses) answer(w http.ResponseWriter, request Request, reply reply) {
 				item.Encrypted = encrypted(item.ID)
 			}
 		}
-		emit("response.output_item.done", object{"output_index": i, "item": reply.items[i]})
+		stream(emit, i, reply.items[i])
 	}
 	if reply.broken {
 		return
@@ -76,4 +76,20 @@ func (responses) answer(w http.ResponseWriter, request Request, reply reply) {
 	}
 	response["status"] = status
 	emit("response."+status, object{"response": response})
+}
+
+// stream announces a message or a function call before it is done, since some clients wait for that.
+func stream(emit func(string, object), index int, item Item) {
+	var whole object
+	_ = json.Unmarshal(mustJSON(item), &whole)
+	switch item.Type {
+	case "message":
+		emit("response.output_item.added", object{"output_index": index, "item": object{"type": item.Type, "id": item.ID, "role": item.Role, "content": []object{}}})
+		emit("response.output_text.delta", object{"output_index": index, "content_index": 0, "item_id": item.ID, "delta": item.Text()})
+	case "function_call":
+		whole["id"], whole["status"] = "fc_"+rand.Text(), "in_progress"
+		emit("response.output_item.added", object{"output_index": index, "item": whole})
+		whole["status"] = "completed"
+	}
+	emit("response.output_item.done", object{"output_index": index, "item": whole})
 }
