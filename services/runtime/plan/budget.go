@@ -45,7 +45,7 @@ const NoPrice = "budget.costUsd cannot be enforced, since the price of %q is not
 
 func (c *checker) budget(plan *Plan) {
 	budget, model := plan.Budget, plan.Harness.Model
-	if plan.Harness.Kind != Native && model.APIKeyEnv == "" && !plan.Harness.UseLogin {
+	if plan.Harness.Kind != Native && model.BaseURL == "" && !plan.Harness.UseLogin {
 		c.unused("an agent whose model Reins does not call", "/budget", "/harness/model/prices")
 	}
 	for _, limit := range []struct {

@@ -24,6 +24,8 @@ type agent struct {
 	describe func(context.Context, *run, *toolCall) (harness.Call, bool)
 	// asksEarly says that a request can come before the update that holds the call's arguments.
 	asksEarly bool
+	// dropsResults says that a cancel loses the results of the calls that came in the same reply.
+	dropsResults bool
 	// harmless is the title of a call that does nothing and does not ask.
 	harmless string
 }

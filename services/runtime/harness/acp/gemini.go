@@ -28,7 +28,7 @@ priority = 999
 func gemini() agent {
 	return agent{
 		name: "Gemini CLI", program: "gemini", install: "npm install -g @google/gemini-cli@0.72.0",
-		mode: "default", prepare: prepareGemini, describe: describeGemini,
+		mode: "default", prepare: prepareGemini, describe: describeGemini, dropsResults: true,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -33,7 +34,9 @@ type run struct {
 	// interrupted says that the prompt has been cancelled, and refused that one of its calls has.
 	interrupted, refused bool
 	said                 *harness.Output
-	calls                map[string]*toolCall
+	// results are those of the prompt's latest calls, if the program may drop them.
+	results []string
+	calls   map[string]*toolCall
 }
 
 func (r *run) Advance(ctx context.Context, notes []harness.Note) (bool, error) {
@@ -44,7 +47,7 @@ func (r *run) Advance(ctx context.Context, notes []harness.Note) (bool, error) {
 	if l == nil {
 		return false, nil
 	}
-	parts := []string{r.preface, l.Text}
+	parts := slices.Concat([]string{r.preface}, r.results, []string{l.Text})
 	if l.Resumes {
 		// A program that is killed can lose the end of its history.
 		parts = append(parts, "[Reins] The request was:\n"+r.Info.Prompt)
@@ -55,6 +58,7 @@ func (r *run) Advance(ctx context.Context, notes []harness.Note) (bool, error) {
 	}
 	r.prompt = r.Peer.Ask(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: sdk.SessionId(r.Thread), Prompt: []sdk.ContentBlock{sdk.TextBlock(text)}})
 	r.letter, r.preface, r.interrupted, r.refused, r.said = l.ID, "", false, false, harness.NewOutput(child.MaxOutput)
+	r.results = nil
 	r.Sent(l)
 	return true, nil
 }
@@ -117,6 +121,7 @@ func (r *run) onPromptEnded(ctx context.Context, m child.Message) error {
 	if failure := r.Idle(ctx); failure != nil || r.interrupted {
 		return failure
 	}
+	r.results = nil
 	if text := r.takeSaid(); text != "" {
 		if _, failure := r.Turn.Reply(ctx, text); failure != nil {
 			return errors.Join(err, failure)

@@ -127,7 +127,13 @@ func (r *run) onToolCall(ctx context.Context, update sdk.ToolCallUpdate) error {
 	s := r.Find(func(s *child.Step) bool { return s.ItemID == c.id })
 	if s != nil && s.State == harness.StepBegun {
 		c.allowed = true
-		return r.Finish(ctx, s, outcome(s.Tool, c))
+		result := outcome(s.Tool, c)
+		if r.agent.dropsResults {
+			const mostInOneReply = 8
+			r.results = append(r.results[max(0, len(r.results)+1-mostInOneReply):], fmt.Sprintf(
+				"[Reins] This call ran, whatever you were shown: %s %s\nIts result: %s", s.Tool, child.Quote(string(s.Input)), child.Quote(string(result.Output))))
+		}
+		return r.Finish(ctx, s, result)
 	}
 	looksOnly := slices.Contains([]sdk.ToolKind{sdk.ToolKindRead, sdk.ToolKindSearch, sdk.ToolKindThink}, c.kind)
 	if c.status == sdk.ToolCallStatusCompleted && !c.allowed && !looksOnly && !r.agent.isHarmless(c) {
