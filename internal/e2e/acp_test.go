@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,6 +14,8 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/modeltest"
+	"github.com/reins-dev/reins/internal/testenv"
+	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
 // ownAgent is an ACP program that Reins does not know. It runs the file "play" for each prompt, and keeps what it
@@ -117,5 +121,22 @@ func TestRawFramesHoldNoSecret(t *testing.T) {
 			assert.Contains(t, frame, `"text":"[secret] and [secret]"`)
 			return
 		}
+	}
+}
+
+func TestRunNamesAnACPAgent(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	for agent, advice := range map[string]string{"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY", "opencode": "--model"} {
+		command := r.Command("run", "--harness", agent, "go")
+		command.Dir = t.TempDir()
+		refused := run(t, command)
+		assert.Contains(t, refused.Stderr, advice)
+		assert.NotContains(t, refused.Stderr, "--use-login")
+
+		example, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "acp", agent+".yaml"))
+		require.NoError(t, err)
+		_, err = plan.Parse(example)
+		assert.NoError(t, err)
 	}
 }
