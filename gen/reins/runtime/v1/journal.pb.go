@@ -374,6 +374,7 @@ type Event struct {
 	//	*Event_SandboxUsed
 	//	*Event_WatchReported
 	//	*Event_KeptFilesLost
+	//	*Event_StartRelayed
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -740,6 +741,15 @@ func (x *Event) GetKeptFilesLost() *KeptFilesLost {
 	return nil
 }
 
+func (x *Event) GetStartRelayed() *StartRelayed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_StartRelayed); ok {
+			return x.StartRelayed
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -924,6 +934,11 @@ type Event_KeptFilesLost struct {
 	KeptFilesLost *KeptFilesLost `protobuf:"bytes,89,opt,name=kept_files_lost,json=keptFilesLost,proto3,oneof"`
 }
 
+type Event_StartRelayed struct {
+	// One replica asked another to start an agent, or was answered.
+	StartRelayed *StartRelayed `protobuf:"bytes,140,opt,name=start_relayed,json=startRelayed,proto3,oneof"`
+}
+
 func (*Event_PlanApplied) isEvent_Kind() {}
 
 func (*Event_AgentStarted) isEvent_Kind() {}
@@ -995,6 +1010,8 @@ func (*Event_SandboxUsed) isEvent_Kind() {}
 func (*Event_WatchReported) isEvent_Kind() {}
 
 func (*Event_KeptFilesLost) isEvent_Kind() {}
+
+func (*Event_StartRelayed) isEvent_Kind() {}
 
 // An agent got a plan.
 type PlanApplied struct {
@@ -1234,6 +1251,79 @@ func (x *KeptFilesLost) GetReplica() string {
 	return ""
 }
 
+// One replica asked another to start an agent, or was answered.
+type StartRelayed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The same in a request and its answer.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The replica that keeps the agent's files. An answer has none.
+	Replica string `protobuf:"bytes,2,opt,name=replica,proto3" json:"replica,omitempty"`
+	// Who wants the agent started.
+	By string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	// In an answer, why the start failed.
+	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartRelayed) Reset() {
+	*x = StartRelayed{}
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartRelayed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartRelayed) ProtoMessage() {}
+
+func (x *StartRelayed) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartRelayed.ProtoReflect.Descriptor instead.
+func (*StartRelayed) Descriptor() ([]byte, []int) {
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StartRelayed) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *StartRelayed) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+func (x *StartRelayed) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *StartRelayed) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // An agent lost its plan.
 type AgentDeleted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1245,7 +1335,7 @@ type AgentDeleted struct {
 
 func (x *AgentDeleted) Reset() {
 	*x = AgentDeleted{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1347,7 @@ func (x *AgentDeleted) String() string {
 func (*AgentDeleted) ProtoMessage() {}
 
 func (x *AgentDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[6]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1360,7 @@ func (x *AgentDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentDeleted.ProtoReflect.Descriptor instead.
 func (*AgentDeleted) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{6}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AgentDeleted) GetBy() string {
@@ -1293,7 +1383,7 @@ type TokenCreated struct {
 
 func (x *TokenCreated) Reset() {
 	*x = TokenCreated{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1395,7 @@ func (x *TokenCreated) String() string {
 func (*TokenCreated) ProtoMessage() {}
 
 func (x *TokenCreated) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[7]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1408,7 @@ func (x *TokenCreated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenCreated.ProtoReflect.Descriptor instead.
 func (*TokenCreated) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{7}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TokenCreated) GetToken() *Token {
@@ -1348,7 +1438,7 @@ type TokenRevoked struct {
 
 func (x *TokenRevoked) Reset() {
 	*x = TokenRevoked{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1450,7 @@ func (x *TokenRevoked) String() string {
 func (*TokenRevoked) ProtoMessage() {}
 
 func (x *TokenRevoked) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[8]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1463,7 @@ func (x *TokenRevoked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRevoked.ProtoReflect.Descriptor instead.
 func (*TokenRevoked) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{8}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TokenRevoked) GetToken() *Token {
@@ -1411,7 +1501,7 @@ type TurnSubmitted struct {
 
 func (x *TurnSubmitted) Reset() {
 	*x = TurnSubmitted{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1513,7 @@ func (x *TurnSubmitted) String() string {
 func (*TurnSubmitted) ProtoMessage() {}
 
 func (x *TurnSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[9]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1526,7 @@ func (x *TurnSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnSubmitted.ProtoReflect.Descriptor instead.
 func (*TurnSubmitted) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{9}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TurnSubmitted) GetTurnId() string {
@@ -1504,7 +1594,7 @@ type TurnStarted struct {
 
 func (x *TurnStarted) Reset() {
 	*x = TurnStarted{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1606,7 @@ func (x *TurnStarted) String() string {
 func (*TurnStarted) ProtoMessage() {}
 
 func (x *TurnStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[10]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1619,7 @@ func (x *TurnStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnStarted.ProtoReflect.Descriptor instead.
 func (*TurnStarted) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{10}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TurnStarted) GetTurnId() string {
@@ -1594,7 +1684,7 @@ type TurnAssigned struct {
 
 func (x *TurnAssigned) Reset() {
 	*x = TurnAssigned{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1696,7 @@ func (x *TurnAssigned) String() string {
 func (*TurnAssigned) ProtoMessage() {}
 
 func (x *TurnAssigned) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[11]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1709,7 @@ func (x *TurnAssigned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnAssigned.ProtoReflect.Descriptor instead.
 func (*TurnAssigned) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{11}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TurnAssigned) GetTurnId() string {
@@ -1655,7 +1745,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1757,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[12]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1770,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ModelReplied) GetTurnId() string {
@@ -1747,7 +1837,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1849,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[13]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1862,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Call) GetStepId() string {
@@ -1864,7 +1954,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +1966,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[14]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +1979,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{14}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Parked) GetPending() *v1.PendingAction {
@@ -1940,7 +2030,7 @@ type QueueChanged struct {
 
 func (x *QueueChanged) Reset() {
 	*x = QueueChanged{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2042,7 @@ func (x *QueueChanged) String() string {
 func (*QueueChanged) ProtoMessage() {}
 
 func (x *QueueChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[15]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2055,7 @@ func (x *QueueChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueChanged.ProtoReflect.Descriptor instead.
 func (*QueueChanged) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{15}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QueueChanged) GetPendingIds() []string {
@@ -2005,7 +2095,7 @@ type Resolved struct {
 
 func (x *Resolved) Reset() {
 	*x = Resolved{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2107,7 @@ func (x *Resolved) String() string {
 func (*Resolved) ProtoMessage() {}
 
 func (x *Resolved) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[16]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2120,7 @@ func (x *Resolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolved.ProtoReflect.Descriptor instead.
 func (*Resolved) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{16}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Resolved) GetPendingId() string {
@@ -2103,7 +2193,7 @@ type StepBegun struct {
 
 func (x *StepBegun) Reset() {
 	*x = StepBegun{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2115,7 +2205,7 @@ func (x *StepBegun) String() string {
 func (*StepBegun) ProtoMessage() {}
 
 func (x *StepBegun) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[17]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2128,7 +2218,7 @@ func (x *StepBegun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepBegun.ProtoReflect.Descriptor instead.
 func (*StepBegun) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{17}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StepBegun) GetTurnId() string {
@@ -2200,7 +2290,7 @@ type StepFinished struct {
 
 func (x *StepFinished) Reset() {
 	*x = StepFinished{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2212,7 +2302,7 @@ func (x *StepFinished) String() string {
 func (*StepFinished) ProtoMessage() {}
 
 func (x *StepFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[18]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2225,7 +2315,7 @@ func (x *StepFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepFinished.ProtoReflect.Descriptor instead.
 func (*StepFinished) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{18}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StepFinished) GetTurnId() string {
@@ -2306,7 +2396,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2408,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[19]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2421,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{19}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Steered) GetTurnId() string {
@@ -2368,7 +2458,7 @@ type NotesDelivered struct {
 
 func (x *NotesDelivered) Reset() {
 	*x = NotesDelivered{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2470,7 @@ func (x *NotesDelivered) String() string {
 func (*NotesDelivered) ProtoMessage() {}
 
 func (x *NotesDelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2483,7 @@ func (x *NotesDelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NotesDelivered.ProtoReflect.Descriptor instead.
 func (*NotesDelivered) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{20}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *NotesDelivered) GetTurnId() string {
@@ -2421,7 +2511,7 @@ type HarnessSaved struct {
 
 func (x *HarnessSaved) Reset() {
 	*x = HarnessSaved{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2523,7 @@ func (x *HarnessSaved) String() string {
 func (*HarnessSaved) ProtoMessage() {}
 
 func (x *HarnessSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[21]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2536,7 @@ func (x *HarnessSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HarnessSaved.ProtoReflect.Descriptor instead.
 func (*HarnessSaved) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{21}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *HarnessSaved) GetValue() string {
@@ -2469,7 +2559,7 @@ type Noticed struct {
 
 func (x *Noticed) Reset() {
 	*x = Noticed{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2481,7 +2571,7 @@ func (x *Noticed) String() string {
 func (*Noticed) ProtoMessage() {}
 
 func (x *Noticed) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[22]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2494,7 +2584,7 @@ func (x *Noticed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Noticed.ProtoReflect.Descriptor instead.
 func (*Noticed) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{22}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Noticed) GetTurnId() string {
@@ -2536,7 +2626,7 @@ type TurnEnded struct {
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2638,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[23]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2651,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{23}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TurnEnded) GetTurnId() string {
@@ -2631,7 +2721,7 @@ type SessionReset struct {
 
 func (x *SessionReset) Reset() {
 	*x = SessionReset{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2643,7 +2733,7 @@ func (x *SessionReset) String() string {
 func (*SessionReset) ProtoMessage() {}
 
 func (x *SessionReset) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[24]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2656,7 +2746,7 @@ func (x *SessionReset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionReset.ProtoReflect.Descriptor instead.
 func (*SessionReset) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{24}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SessionReset) GetBy() string {
@@ -2683,7 +2773,7 @@ type Restored struct {
 
 func (x *Restored) Reset() {
 	*x = Restored{}
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[25]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2695,7 +2785,7 @@ func (x *Restored) String() string {
 func (*Restored) ProtoMessage() {}
 
 func (x *Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_journal_proto_msgTypes[25]
+	mi := &file_reins_runtime_v1_journal_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2708,7 +2798,7 @@ func (x *Restored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restored.ProtoReflect.Descriptor instead.
 func (*Restored) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{25}
+	return file_reins_runtime_v1_journal_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Restored) GetTakenAt() *timestamppb.Timestamp {
@@ -2754,7 +2844,7 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12 \n" +
 	"\vtraceparent\x18\b \x01(\tR\vtraceparent\x12\x10\n" +
 	"\x03era\x18\t \x01(\tR\x03era\x12#\n" +
-	"\ropens_session\x18( \x01(\bR\fopensSession\"\xa1\x13\n" +
+	"\ropens_session\x18( \x01(\bR\fopensSession\"\xe9\x13\n" +
 	"\x05Event\x12B\n" +
 	"\fplan_applied\x18\x01 \x01(\v2\x1d.reins.runtime.v1.PlanAppliedH\x00R\vplanApplied\x12E\n" +
 	"\ragent_started\x18\x02 \x01(\v2\x1e.reins.runtime.v1.AgentStartedH\x00R\fagentStarted\x12E\n" +
@@ -2797,7 +2887,8 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"raw_frames\x18. \x01(\v2\x1b.reins.runtime.v1.RawFramesH\x00R\trawFrames\x12A\n" +
 	"\fsandbox_used\x18W \x01(\v2\x1c.reins.runtime.v1.SandboxUseH\x00R\vsandboxUsed\x12F\n" +
 	"\x0ewatch_reported\x18X \x01(\v2\x1d.reins.runtime.v1.WatchReportH\x00R\rwatchReported\x12I\n" +
-	"\x0fkept_files_lost\x18Y \x01(\v2\x1f.reins.runtime.v1.KeptFilesLostH\x00R\rkeptFilesLostB\x06\n" +
+	"\x0fkept_files_lost\x18Y \x01(\v2\x1f.reins.runtime.v1.KeptFilesLostH\x00R\rkeptFilesLost\x12F\n" +
+	"\rstart_relayed\x18\x8c\x01 \x01(\v2\x1e.reins.runtime.v1.StartRelayedH\x00R\fstartRelayedB\x06\n" +
 	"\x04kind\"V\n" +
 	"\vPlanApplied\x12\x1b\n" +
 	"\tplan_json\x18\x01 \x01(\tR\bplanJson\x12\x1a\n" +
@@ -2812,7 +2903,12 @@ const file_reins_runtime_v1_journal_proto_rawDesc = "" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\")\n" +
 	"\rKeptFilesLost\x12\x18\n" +
-	"\areplica\x18\x01 \x01(\tR\areplica\"\x1e\n" +
+	"\areplica\x18\x01 \x01(\tR\areplica\"^\n" +
+	"\fStartRelayed\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\areplica\x18\x02 \x01(\tR\areplica\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\x1e\n" +
 	"\fAgentDeleted\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\"M\n" +
 	"\fTokenCreated\x12-\n" +
@@ -2958,7 +3054,7 @@ func file_reins_runtime_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_runtime_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_reins_runtime_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_reins_runtime_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: reins.runtime.v1.Verdict
 	(StepOutcome)(0),              // 1: reins.runtime.v1.StepOutcome
@@ -2969,117 +3065,119 @@ var file_reins_runtime_v1_journal_proto_goTypes = []any{
 	(*AgentStarted)(nil),          // 6: reins.runtime.v1.AgentStarted
 	(*AgentStopped)(nil),          // 7: reins.runtime.v1.AgentStopped
 	(*KeptFilesLost)(nil),         // 8: reins.runtime.v1.KeptFilesLost
-	(*AgentDeleted)(nil),          // 9: reins.runtime.v1.AgentDeleted
-	(*TokenCreated)(nil),          // 10: reins.runtime.v1.TokenCreated
-	(*TokenRevoked)(nil),          // 11: reins.runtime.v1.TokenRevoked
-	(*TurnSubmitted)(nil),         // 12: reins.runtime.v1.TurnSubmitted
-	(*TurnStarted)(nil),           // 13: reins.runtime.v1.TurnStarted
-	(*TurnAssigned)(nil),          // 14: reins.runtime.v1.TurnAssigned
-	(*ModelReplied)(nil),          // 15: reins.runtime.v1.ModelReplied
-	(*Call)(nil),                  // 16: reins.runtime.v1.Call
-	(*Parked)(nil),                // 17: reins.runtime.v1.Parked
-	(*QueueChanged)(nil),          // 18: reins.runtime.v1.QueueChanged
-	(*Resolved)(nil),              // 19: reins.runtime.v1.Resolved
-	(*StepBegun)(nil),             // 20: reins.runtime.v1.StepBegun
-	(*StepFinished)(nil),          // 21: reins.runtime.v1.StepFinished
-	(*Steered)(nil),               // 22: reins.runtime.v1.Steered
-	(*NotesDelivered)(nil),        // 23: reins.runtime.v1.NotesDelivered
-	(*HarnessSaved)(nil),          // 24: reins.runtime.v1.HarnessSaved
-	(*Noticed)(nil),               // 25: reins.runtime.v1.Noticed
-	(*TurnEnded)(nil),             // 26: reins.runtime.v1.TurnEnded
-	(*SessionReset)(nil),          // 27: reins.runtime.v1.SessionReset
-	(*Restored)(nil),              // 28: reins.runtime.v1.Restored
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*DecisionRefused)(nil),       // 30: reins.runtime.v1.DecisionRefused
-	(*Metered)(nil),               // 31: reins.runtime.v1.Metered
-	(*ContextFolded)(nil),         // 32: reins.runtime.v1.ContextFolded
-	(*Advanced)(nil),              // 33: reins.runtime.v1.Advanced
-	(*Delegated)(nil),             // 34: reins.runtime.v1.Delegated
-	(*DelegateWaiting)(nil),       // 35: reins.runtime.v1.DelegateWaiting
-	(*Remembered)(nil),            // 36: reins.runtime.v1.Remembered
-	(*Recalled)(nil),              // 37: reins.runtime.v1.Recalled
-	(*ToolErrorTerminal)(nil),     // 38: reins.runtime.v1.ToolErrorTerminal
-	(*SessionConfigured)(nil),     // 39: reins.runtime.v1.SessionConfigured
-	(*RawFrames)(nil),             // 40: reins.runtime.v1.RawFrames
-	(*SandboxUse)(nil),            // 41: reins.runtime.v1.SandboxUse
-	(*WatchReport)(nil),           // 42: reins.runtime.v1.WatchReport
-	(*Token)(nil),                 // 43: reins.runtime.v1.Token
-	(*v1.PendingOrigin)(nil),      // 44: reins.supervise.v1.PendingOrigin
-	(*Lineage)(nil),               // 45: reins.runtime.v1.Lineage
-	(*v1.PendingAction)(nil),      // 46: reins.supervise.v1.PendingAction
-	(*v1.Answerers)(nil),          // 47: reins.supervise.v1.Answerers
-	(*Rules)(nil),                 // 48: reins.runtime.v1.Rules
-	(*v1.Resolution)(nil),         // 49: reins.supervise.v1.Resolution
-	(*Notice)(nil),                // 50: reins.runtime.v1.Notice
-	(TurnStatus)(0),               // 51: reins.runtime.v1.TurnStatus
-	(*Handoff)(nil),               // 52: reins.runtime.v1.Handoff
-	(*Usage)(nil),                 // 53: reins.runtime.v1.Usage
-	(*Breach)(nil),                // 54: reins.runtime.v1.Breach
+	(*StartRelayed)(nil),          // 9: reins.runtime.v1.StartRelayed
+	(*AgentDeleted)(nil),          // 10: reins.runtime.v1.AgentDeleted
+	(*TokenCreated)(nil),          // 11: reins.runtime.v1.TokenCreated
+	(*TokenRevoked)(nil),          // 12: reins.runtime.v1.TokenRevoked
+	(*TurnSubmitted)(nil),         // 13: reins.runtime.v1.TurnSubmitted
+	(*TurnStarted)(nil),           // 14: reins.runtime.v1.TurnStarted
+	(*TurnAssigned)(nil),          // 15: reins.runtime.v1.TurnAssigned
+	(*ModelReplied)(nil),          // 16: reins.runtime.v1.ModelReplied
+	(*Call)(nil),                  // 17: reins.runtime.v1.Call
+	(*Parked)(nil),                // 18: reins.runtime.v1.Parked
+	(*QueueChanged)(nil),          // 19: reins.runtime.v1.QueueChanged
+	(*Resolved)(nil),              // 20: reins.runtime.v1.Resolved
+	(*StepBegun)(nil),             // 21: reins.runtime.v1.StepBegun
+	(*StepFinished)(nil),          // 22: reins.runtime.v1.StepFinished
+	(*Steered)(nil),               // 23: reins.runtime.v1.Steered
+	(*NotesDelivered)(nil),        // 24: reins.runtime.v1.NotesDelivered
+	(*HarnessSaved)(nil),          // 25: reins.runtime.v1.HarnessSaved
+	(*Noticed)(nil),               // 26: reins.runtime.v1.Noticed
+	(*TurnEnded)(nil),             // 27: reins.runtime.v1.TurnEnded
+	(*SessionReset)(nil),          // 28: reins.runtime.v1.SessionReset
+	(*Restored)(nil),              // 29: reins.runtime.v1.Restored
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*DecisionRefused)(nil),       // 31: reins.runtime.v1.DecisionRefused
+	(*Metered)(nil),               // 32: reins.runtime.v1.Metered
+	(*ContextFolded)(nil),         // 33: reins.runtime.v1.ContextFolded
+	(*Advanced)(nil),              // 34: reins.runtime.v1.Advanced
+	(*Delegated)(nil),             // 35: reins.runtime.v1.Delegated
+	(*DelegateWaiting)(nil),       // 36: reins.runtime.v1.DelegateWaiting
+	(*Remembered)(nil),            // 37: reins.runtime.v1.Remembered
+	(*Recalled)(nil),              // 38: reins.runtime.v1.Recalled
+	(*ToolErrorTerminal)(nil),     // 39: reins.runtime.v1.ToolErrorTerminal
+	(*SessionConfigured)(nil),     // 40: reins.runtime.v1.SessionConfigured
+	(*RawFrames)(nil),             // 41: reins.runtime.v1.RawFrames
+	(*SandboxUse)(nil),            // 42: reins.runtime.v1.SandboxUse
+	(*WatchReport)(nil),           // 43: reins.runtime.v1.WatchReport
+	(*Token)(nil),                 // 44: reins.runtime.v1.Token
+	(*v1.PendingOrigin)(nil),      // 45: reins.supervise.v1.PendingOrigin
+	(*Lineage)(nil),               // 46: reins.runtime.v1.Lineage
+	(*v1.PendingAction)(nil),      // 47: reins.supervise.v1.PendingAction
+	(*v1.Answerers)(nil),          // 48: reins.supervise.v1.Answerers
+	(*Rules)(nil),                 // 49: reins.runtime.v1.Rules
+	(*v1.Resolution)(nil),         // 50: reins.supervise.v1.Resolution
+	(*Notice)(nil),                // 51: reins.runtime.v1.Notice
+	(TurnStatus)(0),               // 52: reins.runtime.v1.TurnStatus
+	(*Handoff)(nil),               // 53: reins.runtime.v1.Handoff
+	(*Usage)(nil),                 // 54: reins.runtime.v1.Usage
+	(*Breach)(nil),                // 55: reins.runtime.v1.Breach
 }
 var file_reins_runtime_v1_journal_proto_depIdxs = []int32{
-	29, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
+	30, // 0: reins.runtime.v1.Entry.at:type_name -> google.protobuf.Timestamp
 	4,  // 1: reins.runtime.v1.Entry.events:type_name -> reins.runtime.v1.Event
 	5,  // 2: reins.runtime.v1.Event.plan_applied:type_name -> reins.runtime.v1.PlanApplied
 	6,  // 3: reins.runtime.v1.Event.agent_started:type_name -> reins.runtime.v1.AgentStarted
 	7,  // 4: reins.runtime.v1.Event.agent_stopped:type_name -> reins.runtime.v1.AgentStopped
-	9,  // 5: reins.runtime.v1.Event.agent_deleted:type_name -> reins.runtime.v1.AgentDeleted
-	10, // 6: reins.runtime.v1.Event.token_created:type_name -> reins.runtime.v1.TokenCreated
-	11, // 7: reins.runtime.v1.Event.token_revoked:type_name -> reins.runtime.v1.TokenRevoked
-	12, // 8: reins.runtime.v1.Event.turn_submitted:type_name -> reins.runtime.v1.TurnSubmitted
-	13, // 9: reins.runtime.v1.Event.turn_started:type_name -> reins.runtime.v1.TurnStarted
-	14, // 10: reins.runtime.v1.Event.turn_assigned:type_name -> reins.runtime.v1.TurnAssigned
-	15, // 11: reins.runtime.v1.Event.model_replied:type_name -> reins.runtime.v1.ModelReplied
-	17, // 12: reins.runtime.v1.Event.parked:type_name -> reins.runtime.v1.Parked
-	18, // 13: reins.runtime.v1.Event.queue_changed:type_name -> reins.runtime.v1.QueueChanged
-	19, // 14: reins.runtime.v1.Event.resolved:type_name -> reins.runtime.v1.Resolved
-	30, // 15: reins.runtime.v1.Event.decision_refused:type_name -> reins.runtime.v1.DecisionRefused
-	20, // 16: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
-	21, // 17: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
-	31, // 18: reins.runtime.v1.Event.metered:type_name -> reins.runtime.v1.Metered
-	22, // 19: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
-	23, // 20: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
-	24, // 21: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
-	32, // 22: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
-	25, // 23: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
-	26, // 24: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
-	27, // 25: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
-	28, // 26: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
-	33, // 27: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
-	34, // 28: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
-	35, // 29: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
-	36, // 30: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
-	37, // 31: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
-	38, // 32: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
-	39, // 33: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
-	40, // 34: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
-	41, // 35: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
-	42, // 36: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
+	10, // 5: reins.runtime.v1.Event.agent_deleted:type_name -> reins.runtime.v1.AgentDeleted
+	11, // 6: reins.runtime.v1.Event.token_created:type_name -> reins.runtime.v1.TokenCreated
+	12, // 7: reins.runtime.v1.Event.token_revoked:type_name -> reins.runtime.v1.TokenRevoked
+	13, // 8: reins.runtime.v1.Event.turn_submitted:type_name -> reins.runtime.v1.TurnSubmitted
+	14, // 9: reins.runtime.v1.Event.turn_started:type_name -> reins.runtime.v1.TurnStarted
+	15, // 10: reins.runtime.v1.Event.turn_assigned:type_name -> reins.runtime.v1.TurnAssigned
+	16, // 11: reins.runtime.v1.Event.model_replied:type_name -> reins.runtime.v1.ModelReplied
+	18, // 12: reins.runtime.v1.Event.parked:type_name -> reins.runtime.v1.Parked
+	19, // 13: reins.runtime.v1.Event.queue_changed:type_name -> reins.runtime.v1.QueueChanged
+	20, // 14: reins.runtime.v1.Event.resolved:type_name -> reins.runtime.v1.Resolved
+	31, // 15: reins.runtime.v1.Event.decision_refused:type_name -> reins.runtime.v1.DecisionRefused
+	21, // 16: reins.runtime.v1.Event.step_begun:type_name -> reins.runtime.v1.StepBegun
+	22, // 17: reins.runtime.v1.Event.step_finished:type_name -> reins.runtime.v1.StepFinished
+	32, // 18: reins.runtime.v1.Event.metered:type_name -> reins.runtime.v1.Metered
+	23, // 19: reins.runtime.v1.Event.steered:type_name -> reins.runtime.v1.Steered
+	24, // 20: reins.runtime.v1.Event.notes_delivered:type_name -> reins.runtime.v1.NotesDelivered
+	25, // 21: reins.runtime.v1.Event.harness_saved:type_name -> reins.runtime.v1.HarnessSaved
+	33, // 22: reins.runtime.v1.Event.context_folded:type_name -> reins.runtime.v1.ContextFolded
+	26, // 23: reins.runtime.v1.Event.noticed:type_name -> reins.runtime.v1.Noticed
+	27, // 24: reins.runtime.v1.Event.turn_ended:type_name -> reins.runtime.v1.TurnEnded
+	28, // 25: reins.runtime.v1.Event.session_reset:type_name -> reins.runtime.v1.SessionReset
+	29, // 26: reins.runtime.v1.Event.restored:type_name -> reins.runtime.v1.Restored
+	34, // 27: reins.runtime.v1.Event.advanced:type_name -> reins.runtime.v1.Advanced
+	35, // 28: reins.runtime.v1.Event.delegated:type_name -> reins.runtime.v1.Delegated
+	36, // 29: reins.runtime.v1.Event.delegate_waiting:type_name -> reins.runtime.v1.DelegateWaiting
+	37, // 30: reins.runtime.v1.Event.remembered:type_name -> reins.runtime.v1.Remembered
+	38, // 31: reins.runtime.v1.Event.recalled:type_name -> reins.runtime.v1.Recalled
+	39, // 32: reins.runtime.v1.Event.tool_error_terminal:type_name -> reins.runtime.v1.ToolErrorTerminal
+	40, // 33: reins.runtime.v1.Event.session_configured:type_name -> reins.runtime.v1.SessionConfigured
+	41, // 34: reins.runtime.v1.Event.raw_frames:type_name -> reins.runtime.v1.RawFrames
+	42, // 35: reins.runtime.v1.Event.sandbox_used:type_name -> reins.runtime.v1.SandboxUse
+	43, // 36: reins.runtime.v1.Event.watch_reported:type_name -> reins.runtime.v1.WatchReport
 	8,  // 37: reins.runtime.v1.Event.kept_files_lost:type_name -> reins.runtime.v1.KeptFilesLost
-	43, // 38: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
-	43, // 39: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
-	44, // 40: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
-	45, // 41: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
-	45, // 42: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
-	16, // 43: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
-	0,  // 44: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
-	46, // 45: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
-	47, // 46: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
-	48, // 47: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
-	49, // 48: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
-	2,  // 49: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
-	1,  // 50: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
-	2,  // 51: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
-	50, // 52: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
-	51, // 53: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
-	52, // 54: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
-	53, // 55: reins.runtime.v1.TurnEnded.usage:type_name -> reins.runtime.v1.Usage
-	54, // 56: reins.runtime.v1.TurnEnded.breach:type_name -> reins.runtime.v1.Breach
-	29, // 57: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	9,  // 38: reins.runtime.v1.Event.start_relayed:type_name -> reins.runtime.v1.StartRelayed
+	44, // 39: reins.runtime.v1.TokenCreated.token:type_name -> reins.runtime.v1.Token
+	44, // 40: reins.runtime.v1.TokenRevoked.token:type_name -> reins.runtime.v1.Token
+	45, // 41: reins.runtime.v1.TurnSubmitted.origin:type_name -> reins.supervise.v1.PendingOrigin
+	46, // 42: reins.runtime.v1.TurnSubmitted.lineage:type_name -> reins.runtime.v1.Lineage
+	46, // 43: reins.runtime.v1.TurnStarted.lineage:type_name -> reins.runtime.v1.Lineage
+	17, // 44: reins.runtime.v1.ModelReplied.calls:type_name -> reins.runtime.v1.Call
+	0,  // 45: reins.runtime.v1.Call.verdict:type_name -> reins.runtime.v1.Verdict
+	47, // 46: reins.runtime.v1.Parked.pending:type_name -> reins.supervise.v1.PendingAction
+	48, // 47: reins.runtime.v1.Parked.answerers:type_name -> reins.supervise.v1.Answerers
+	49, // 48: reins.runtime.v1.Parked.rules:type_name -> reins.runtime.v1.Rules
+	50, // 49: reins.runtime.v1.Resolved.resolution:type_name -> reins.supervise.v1.Resolution
+	2,  // 50: reins.runtime.v1.StepBegun.executor:type_name -> reins.runtime.v1.Executor
+	1,  // 51: reins.runtime.v1.StepFinished.outcome:type_name -> reins.runtime.v1.StepOutcome
+	2,  // 52: reins.runtime.v1.StepFinished.executor:type_name -> reins.runtime.v1.Executor
+	51, // 53: reins.runtime.v1.Noticed.notice:type_name -> reins.runtime.v1.Notice
+	52, // 54: reins.runtime.v1.TurnEnded.status:type_name -> reins.runtime.v1.TurnStatus
+	53, // 55: reins.runtime.v1.TurnEnded.handoff:type_name -> reins.runtime.v1.Handoff
+	54, // 56: reins.runtime.v1.TurnEnded.usage:type_name -> reins.runtime.v1.Usage
+	55, // 57: reins.runtime.v1.TurnEnded.breach:type_name -> reins.runtime.v1.Breach
+	30, // 58: reins.runtime.v1.Restored.taken_at:type_name -> google.protobuf.Timestamp
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_reins_runtime_v1_journal_proto_init() }
@@ -3132,6 +3230,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 		(*Event_SandboxUsed)(nil),
 		(*Event_WatchReported)(nil),
 		(*Event_KeptFilesLost)(nil),
+		(*Event_StartRelayed)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3139,7 +3238,7 @@ func file_reins_runtime_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_runtime_v1_journal_proto_rawDesc), len(file_reins_runtime_v1_journal_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

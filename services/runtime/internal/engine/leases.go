@@ -111,9 +111,13 @@ func (l *leases) free(turn *runtimev1.TurnState, lease journal.Lease) bool {
 
 // WaitingFor returns the replica that a turn cannot go on without, while that replica is down.
 func (e *Engine) WaitingFor(turn *runtimev1.TurnState) string {
-	home, known := turn.GetHome(), e.leases.Load()
-	if home == e.Replica || e.Journal.Shared() && (known == nil || known.of[home].Alive) {
-		return ""
+	if home := turn.GetHome(); e.isDown(home) {
+		return home
 	}
-	return home
+	return ""
+}
+
+func (e *Engine) isDown(replica string) bool {
+	known := e.leases.Load()
+	return replica != e.Replica && (!e.Journal.Shared() || known != nil && !known.of[replica].Alive)
 }

@@ -27,6 +27,8 @@ type lifecycles struct {
 	starting map[journal.Key]*starting
 	watching map[string]map[feed]context.CancelFunc
 	chores   sync.WaitGroup
+	// relays holds, by id, the channel on which each start that another replica was asked for is answered.
+	relays sync.Map
 }
 
 // starting is a start that any number of callers wait for. It goes on if they leave, since a clone may take longer

@@ -54,7 +54,7 @@ func (r *run) HandOff(ctx context.Context, step harness.Step, agent, message str
 	if !slices.Contains(r.instance.plan.Handoff, agent) || len(r.info.Subagents) > 0 {
 		return fmt.Errorf("this turn cannot hand off to %q", agent)
 	}
-	if _, err := r.StartAgent(ctx, journal.Key{Tenant: r.key.Tenant, Agent: agent}, ""); err != nil {
+	if err := r.startAnywhere(ctx, journal.Key{Tenant: r.key.Tenant, Agent: agent}, r.key.Agent); err != nil {
 		return errors.New(explain(err))
 	}
 	dialogue, err := r.dialogue(ctx)
