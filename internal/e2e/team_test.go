@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/server"
+	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
 
 // lead saves an agent that delegates to one that delegates to one that runs a command, and tries a tool
@@ -88,6 +91,48 @@ func TestAHandoffContinuesInTheOtherAgentAndCannotCircle(t *testing.T) {
 	}
 	require.Equal(t, 10, hops)
 	require.Contains(t, last.steps()[0].String("result.error"), "too often")
+}
+
+func TestAHandoffStartsAStoppedAgentWhereItsFilesAre(t *testing.T) {
+	t.Parallel()
+	r := startWith(t, onSharedPostgres(t, deployment.Options{Replicas: 2}))
+	t.Cleanup(r.checkPromises)
+	here, there := r.Via(r.Playing(server.Runtime)[0]), r.Via(r.Playing(server.Runtime)[1])
+	there.startAgent(`name: billing
+workspace: {lifecycle: durable}
+hooks: {beforeStart: [{run: [test, "!", -e, broken]}]}
+harness: {kind: native, model: {provider: scripted, script: [{tool: read_file, input: {path: ledger}}, {text: done}]}}`)
+	there.in("billing", "echo kept >ledger")
+	there.CLI("agent", "stop", "billing").OK()
+	r.scripted("triage", `{tool: handoff, input: {agent: billing, message: yours}}`, "handoff: [billing]", "tools: {allow: [handoff]}")
+	next := turn{"billing", "s", here.Submit("triage", "s", "go").Ended().Handoff.GetTurnId(), r.caller}
+	next.Ended()
+	require.Equal(t, "kept\n", next.steps()[0].String("result.content"))
+
+	there.in("billing", "touch broken")
+	there.CLI("agent", "stop", "billing").OK()
+	stuck := here.Submit("triage", "s", "again")
+	require.Nil(t, stuck.Ended().Handoff)
+	require.Contains(t, stuck.steps()[0].String("result.error"), "beforeStart hook 1")
+}
+
+func TestARestoreDoesNotSayThatASubagentsApprovedCallNeverRan(t *testing.T) {
+	t.Parallel()
+	e := startEmbedded(t)
+	e.scripted("lead", `{tool: delegate, input: {agent: worker, task: do it}}`,
+		`subagents: {worker: {tools: [shell], model: {script: [{calls: [`+logs("one")+`, `+logs("two")+`]}, {text: worked}]}}}`)
+	approved := map[turn]string{}
+	for i := range 8 { // A restore meets parents and children in any order.
+		top := e.Submit("lead", fmt.Sprint("s", i), "go")
+		approved[top] = top.allPending()[1]
+		e.Approve(approved[top])
+	}
+	e.restore(e.backUp())
+	for top, id := range approved {
+		require.Contains(t, top.Ended().Error, "backup")
+		require.Equal(t, "unknown", e.audited("kind=execution.finished&pendingId=" + id)[0].String("outcome"))
+	}
+	require.Empty(t, e.pendingIDs())
 }
 
 func TestMemoryIsDurableSearchableAndOutOfTheAuditLog(t *testing.T) {

@@ -19,6 +19,13 @@ func Supersede(tx *journal.Tx, approved []*journal.Pending) {
 		if step.Phase == runtimev1.Phase_PHASE_PERMITTED || step.Phase == runtimev1.Phase_PHASE_BEGUN {
 			tx.Emit(finishing(tx, step, unknown, result))
 		}
+		// A sub-agent that its parent's end cancelled would have its approved steps recorded as never run.
+		if step.Phase == runtimev1.Phase_PHASE_DELEGATED {
+			tx.Then(childOf(tx, step), func(tx *journal.Tx) error {
+				Supersede(tx, nil)
+				return nil
+			})
+		}
 	}
 	for _, ask := range approved {
 		action := ask.Parked.Pending

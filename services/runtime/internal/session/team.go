@@ -102,6 +102,10 @@ func answerParent(tx *journal.Tx, ended *runtimev1.TurnEnded) {
 	})
 }
 
+func childOf(tx *journal.Tx, step *runtimev1.StepState) journal.Key {
+	return journal.Key{Tenant: tx.Key.Tenant, Agent: tx.Key.Agent, Session: step.ChildSession}
+}
+
 // endChild ends the sub-agent that a step waits for, if it waits for one.
 func endChild(tx *journal.Tx, step *runtimev1.StepState, ending Ending) {
 	if step.Phase != runtimev1.Phase_PHASE_DELEGATED {
@@ -109,7 +113,7 @@ func endChild(tx *journal.Tx, step *runtimev1.StepState, ending Ending) {
 	}
 	ending.Status, ending.Error = runtimev1.TurnStatus_TURN_STATUS_CANCELLED, cmp.Or(ending.Error, "its parent's turn ended")
 	stepID := step.Id
-	tx.Then(journal.Key{Tenant: tx.Key.Tenant, Agent: tx.Key.Agent, Session: step.ChildSession}, func(tx *journal.Tx) error {
+	tx.Then(childOf(tx, step), func(tx *journal.Tx) error {
 		if tx.Session.Turn.GetLineage().GetParent().GetCallId() == stepID {
 			End(tx, ending)
 		}
