@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"google.golang.org/protobuf/proto"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
@@ -22,6 +21,8 @@ type transcript struct {
 	// position is that of the last entry read, and messages counts those that it gave.
 	position int64
 	messages int
+	// size is the bytes of all the entries read.
+	size int
 
 	prompts map[string]*runtimev1.TurnSubmitted
 	running string
@@ -47,6 +48,7 @@ func newTranscript(policy fold.Policy) *transcript {
 
 func (t *transcript) read(entry *runtimev1.Entry) error {
 	t.position, t.messages = entry.Position, 0
+	t.size += proto.Size(entry)
 	for _, event := range entry.Events {
 		if err := t.apply(event, entry); err != nil {
 			return fmt.Errorf("the conversation cannot be rebuilt from entry %d: %w", entry.Position, err)
@@ -160,32 +162,4 @@ func (t *transcript) endTurn(ended *runtimev1.TurnEnded) error {
 		t.notes = append(t.notes, fmt.Sprintf("[That turn was stopped before it finished: %s.]", ended.Error))
 	}
 	return t.deliver(len(t.notes))
-}
-
-// Transcripts keeps the latest conversations between runs, so that each step reads only what is new.
-type Transcripts struct {
-	mu     sync.Mutex
-	recent *simplelru.LRU[string, *transcript]
-}
-
-// NewTranscripts returns an empty cache, which the harnesses of one journal may share.
-func NewTranscripts() *Transcripts {
-	const most = 128
-	recent, _ := simplelru.NewLRU[string, *transcript](most, nil)
-	return &Transcripts{recent: recent}
-}
-
-// take gives a transcript to one run alone, since a run that was cancelled may still be ending as the next begins.
-func (all *Transcripts) take(key string) *transcript {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	found, _ := all.recent.Peek(key)
-	all.recent.Remove(key)
-	return found
-}
-
-func (all *Transcripts) put(key string, t *transcript) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.recent.Add(key, t)
 }
