@@ -40,17 +40,22 @@ func (g Grants) Check() error {
 // ownSecrets begin the names of the variables that hold the server's own credentials.
 var ownSecrets = []string{"REINS_", "OTEL_", "PG"}
 
+func isOwnSecret(variable string) bool {
+	return slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) })
+}
+
+func refuseOwnSecret(field string) error {
+	return fault.Field(field, "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
+}
+
 // CheckOperator refuses what no plan may use: Reins's own secrets, and folders inside hidden ones.
 func (p *Plan) CheckOperator(hidden []string) error {
-	own := func(variable string) bool {
-		return slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) })
-	}
-	field, _ := p.mcpSecret(own)
-	if own(p.Harness.Model.APIKeyEnv) {
+	field, _ := p.mcpSecret(isOwnSecret)
+	if isOwnSecret(p.Harness.Model.APIKeyEnv) {
 		field = "harness.model.apiKeyEnv"
 	}
 	if field != "" {
-		return fault.Field(field, "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
+		return refuseOwnSecret(field)
 	}
 	return p.checkPlaceForOperator(hidden)
 }

@@ -215,8 +215,8 @@ func (p *Plan) placeSecrets() map[string]string {
 
 func (p *Plan) checkPlaceForOperator(hidden []string) error {
 	for field, variable := range p.placeSecrets() {
-		if slices.ContainsFunc(ownSecrets, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) }) {
-			return fault.Field(field, "variables that start with %s are the server's own", strings.Join(ownSecrets, ", "))
+		if isOwnSecret(variable) {
+			return refuseOwnSecret(field)
 		}
 	}
 	if root := p.Workspace.Root; root != "" && !filepath.IsAbs(root) {

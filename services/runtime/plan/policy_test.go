@@ -72,14 +72,26 @@ tools:
 		{"ask", "shop:refund", `{"cents":"1"}`}, {"ask", "shop:refund", `{}`}, {"ask", "shop:refund", `{"cents":1,"CENTS":999}`},
 		{"deny", "shop:get_user", `{"id":9007199254740993}`}, {"allow", "shop:get_user", `{"id":9007199254740992}`}, {"deny", "shop:get_user", `{}`},
 		{"deny", "shop:wipe", `{}`}, {"deny", "strict:get_user", `{}`}, {"deny", "unused:any", `{}`},
-		{"allow", "shop:sum", `{"all":[1,2]}`}, {"ask", "shop:sum", `{"all":[` + strings.Repeat("1,", 300) + `1]}`},
+		{"allow", "shop:sum", `{"all":[1,2]}`}, {"ask", "shop:sum", `{"all":[` + strings.Repeat("1,", 700) + `1]}`},
 	} {
 		assert.Equal(t, c[0], verdict("mcp:"+c[1], c[2]), "%s %.50s", c[1], c[2])
 	}
 }
 
+func TestASearchThatReinsCannotFilterIsHeldToTheRulesOnReading(t *testing.T) {
+	for deny, want := range map[string]string{
+		"shell": "VERDICT_ALLOW", "read_*": "VERDICT_DENY", `{tool: read_file, when: 'input.path.endsWith(".env")'}`: "VERDICT_ASK",
+	} {
+		p, err := plan.Parse([]byte("name: a\nharness: {kind: acp, agent: claude}\ntools: {allow: [search], deny: [" + deny + "]}"))
+		require.NoError(t, err)
+		verdict, _ := p.Gate(harness.Call{Tool: "search", Input: json.RawMessage(`{"path":"/w","pattern":"KEY"}`), ReadOnly: true})
+		assert.Equal(t, want, verdict.String(), deny)
+	}
+}
+
 func TestWhatCannotBeEnforcedIsRefused(t *testing.T) {
 	const codex = "name: a\nharness: {kind: codex%s}\n"
+	const claude = "name: a\nharness: {kind: acp, agent: claude}\n"
 	with := func(more string) string { return strings.Replace(codex, "%s", more, 1) }
 	const secret = `mcp: {m: {url: "https://a.example", headers: {Authorization: "Bearer ${TOKEN}"}}}`
 	for text, want := range map[string]string{
@@ -89,6 +101,8 @@ func TestWhatCannotBeEnforcedIsRefused(t *testing.T) {
 		scriptedAgent + `tools: {allow: ["shell:a; b"]}`:                                      "one plain command",
 		scriptedAgent + `mcp: {m: {command: m, cwd: ../x}}`:                                   "mcp.m.cwd",
 		scriptedAgent + `mcp: {m: {url: "https://a.example", headers: {Authorization: abc}}}`: "must name its secret",
+		claude + `mcp: {m: {command: m, tools: {deny: [repo.delete]}}}`:                       "mcp.m.tools.deny.0",
+		claude + "mcp: {m: {command: m}}\ntools: {deny: [\"mcp:m:repo/delete\"]}":             `write "repo_delete"`,
 		with("") + secret: "only with the native harness",
 		with(", model: {name: new}") + "budget: {costUsd: 1}":  `the price of "new" is not known`,
 		with(", useLogin: true") + "budget: {totalTokens: 10}": "budget.totalTokens",

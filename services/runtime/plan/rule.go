@@ -2,21 +2,18 @@ package plan
 
 import (
 	"bytes"
+	"context"
 	stdjson "encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
-	"cel.dev/cel-go/cel"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reins-dev/reins/internal/expr"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
-
-// maxCost bounds one evaluation of a condition, in CEL's units of about one operation.
-const maxCost = 200_000
 
 // Rule names calls. One without a condition is written as its Tool alone.
 type Rule struct {
@@ -26,7 +23,7 @@ type Rule struct {
 	When string `json:"when,omitempty"`
 
 	words     []string
-	condition cel.Program
+	condition *expr.Condition
 }
 
 type longRule Rule
@@ -87,26 +84,14 @@ func (c *checker) rules(tools Tools, where jsontext.Pointer, ofServer bool) {
 			if c.doc.lines[at+"/when"] != 0 && c.err == nil {
 				var err error
 				rule.condition, err = compile(rule.When)
-				c.that(err == nil, at+"/when", "%v", err)
+				c.that(err == nil, at+"/when", "is not valid CEL: %v", err)
 			}
 		}
 	}
 }
 
-func compile(condition string) (cel.Program, error) {
-	env, err := cel.NewEnv(cel.Variable("input", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("tool", cel.StringType),
-		cel.CrossTypeNumericComparisons(true))
-	if err != nil {
-		return nil, err
-	}
-	checked, issues := env.Compile(condition)
-	if issues.Err() != nil {
-		return nil, fmt.Errorf("is not valid CEL: %s", issues.Errors()[0].Message)
-	}
-	if kind := checked.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
-		return nil, fmt.Errorf("must be true or false, and is of type %s", kind)
-	}
-	return env.Program(checked, cel.CostLimit(maxCost))
+func compile(condition string) (*expr.Condition, error) {
+	return expr.Compile(condition, "input", "tool")
 }
 
 // subject is a call under judgement. Its input is read at most once, and only if a rule needs it.
@@ -169,13 +154,5 @@ func (s *subject) meets(rule Rule) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	result, _, err := rule.condition.Eval(map[string]any{"input": input, "tool": s.Tool})
-	if err != nil {
-		return false, err
-	}
-	holds, isBool := result.Value().(bool)
-	if !isBool {
-		return false, errors.New("the condition is neither true nor false")
-	}
-	return holds, nil
+	return rule.condition.Holds(context.Background(), map[string]any{"input": input, "tool": s.Tool})
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,6 +30,15 @@ type SubagentModel struct {
 // Memory names where an agent's facts are kept. Agents of one tenant that name the same namespace share them.
 type Memory struct {
 	Namespace string `json:"namespace,omitempty"`
+}
+
+// ModelName names the model of a turn: its innermost sub-agent's, else the one that its session chose, else the plan's.
+func (p *Plan) ModelName(turn harness.TurnInfo) string {
+	var own string
+	if depth := len(turn.Subagents); depth > 0 {
+		own = p.Subagents[turn.Subagents[depth-1]].Model.Name
+	}
+	return cmp.Or(own, turn.Model, p.Harness.Model.Name)
 }
 
 // WithoutTool returns the first of a chain of sub-agents that lacks a tool. Each has at most what its caller has.

@@ -41,6 +41,9 @@ func (p *Plan) Gate(call harness.Call) (runtimev1.Verdict, string) {
 		}
 	}
 	denial, doubt := asked.denied(lists)
+	if denial == "" && call.Tool == "search" && p.Harness.Kind != Native {
+		denial, doubt = p.Tools.unfilteredSearch(doubt)
+	}
 	if denial != "" {
 		return runtimev1.Verdict_VERDICT_DENY, denial
 	}
@@ -57,6 +60,21 @@ func (p *Plan) Gate(call harness.Call) (runtimev1.Verdict, string) {
 		return runtimev1.Verdict_VERDICT_DENY, rule
 	}
 	return runtimev1.Verdict_VERDICT_ASK, rule
+}
+
+// unfilteredSearch judges a search that another harness runs, from which Reins cannot take the files that may not be read.
+func (t Tools) unfilteredSearch(earlier string) (denial, doubt string) {
+	doubt = earlier
+	for _, rule := range t.Deny {
+		switch name := "tools.deny: " + rule.String(); {
+		case !matches(rule.Tool, "read_file"):
+		case rule.When == "":
+			return name + " (a search reads files)", ""
+		default:
+			doubt = cmp.Or(doubt, name+" (a search may read such a file)")
+		}
+	}
+	return "", doubt
 }
 
 // policy is one set of lists, where it stands in the plan, and the name by which its rules know a call's tool.

@@ -13,7 +13,6 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
 // change is a call that rewrites one file.
@@ -28,8 +27,8 @@ type file struct {
 	err     error
 }
 
-func load(ctx context.Context, box sandbox.Sandbox, path string) (f file) {
-	f.content, f.err = box.ReadFile(ctx, path, maxFile)
+func load(ctx context.Context, w workspace, path string) (f file) {
+	f.content, f.err = w.read(ctx, readFile{Path: path})
 	return f
 }
 
@@ -45,8 +44,8 @@ func (f file) version() string {
 
 // commit makes a change, unless the file is no longer the one that the approver's diff was made from.
 // An approver who edits the call to name another file has seen no diff of that one.
-func commit(ctx context.Context, box sandbox.Sandbox, c change, basis string) (any, error) {
-	old := load(ctx, box, c.path())
+func commit(ctx context.Context, w workspace, c change, basis string) (any, error) {
+	old := load(ctx, w, c.path())
 	if version, path, _ := strings.Cut(basis, " "); path == filepath.Clean(c.path()) && version != old.version() {
 		return nil, fmt.Errorf("%s has changed since the diff was shown, so nothing was written; read it and try again", c.path())
 	}
@@ -54,7 +53,7 @@ func commit(ctx context.Context, box sandbox.Sandbox, c change, basis string) (a
 	if err != nil {
 		return nil, err
 	}
-	return map[string]int{"bytesWritten": len(content)}, box.WriteFile(ctx, c.path(), content)
+	return map[string]int{"bytesWritten": len(content)}, w.write(ctx, c.path(), content)
 }
 
 func changeOf(call harness.Call) change {
@@ -74,7 +73,7 @@ func changeOf(call harness.Call) change {
 
 // addPreviews gives each of a reply's changes a diff. It starts from the file as the reply's earlier changes
 // leave it, since they run first.
-func addPreviews(ctx context.Context, box sandbox.Sandbox, calls []harness.Call) {
+func addPreviews(ctx context.Context, w workspace, calls []harness.Call) {
 	for i, call := range calls {
 		if call.Tool != "write_file" && call.Tool != "edit_file" {
 			continue
@@ -82,7 +81,7 @@ func addPreviews(ctx context.Context, box sandbox.Sandbox, calls []harness.Call)
 		calls[i].Preview = func() (diff, basis string) {
 			c := changeOf(call)
 			path := filepath.Clean(c.path())
-			old := load(ctx, box, c.path())
+			old := load(ctx, w, c.path())
 			for _, earlier := range calls[:i] {
 				if before := changeOf(earlier); before != nil && filepath.Clean(before.path()) == path {
 					if content, err := before.apply(old); err == nil {

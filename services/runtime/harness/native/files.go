@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
 const (
@@ -18,19 +17,19 @@ const (
 
 type readFile struct {
 	Path      string  `json:"path"`
-	StartLine float64 `json:"startLine"`
-	EndLine   float64 `json:"endLine"`
+	StartLine float64 `json:"startLine,omitzero"`
+	EndLine   float64 `json:"endLine,omitzero"`
 }
 
-func (r readFile) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+func (r readFile) describe(_ context.Context, _ workspace, call *harness.Call) {
 	call.Prompt, call.ReadOnly = "Read "+r.Path, true
 	if r.EndLine != 0 && r.EndLine < r.StartLine {
 		call.Invalid = "input.endLine: must not come before startLine"
 	}
 }
 
-func (r readFile) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
-	content, err := box.ReadFile(ctx, r.Path, maxFile)
+func (r readFile) run(ctx context.Context, w workspace, _ harness.Step) (any, error) {
+	content, err := w.read(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -58,16 +57,16 @@ type writeFile struct {
 	Content string `json:"content"`
 }
 
-func (w writeFile) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
-	call.Prompt = "Write " + w.Path
+func (f writeFile) describe(_ context.Context, _ workspace, call *harness.Call) {
+	call.Prompt = "Write " + f.Path
 }
 
-func (w writeFile) path() string { return w.Path }
+func (f writeFile) path() string { return f.Path }
 
-func (w writeFile) apply(file) ([]byte, error) { return []byte(w.Content), nil }
+func (f writeFile) apply(file) ([]byte, error) { return []byte(f.Content), nil }
 
-func (w writeFile) run(ctx context.Context, box sandbox.Sandbox, step harness.Step) (any, error) {
-	return commit(ctx, box, w, step.Basis)
+func (f writeFile) run(ctx context.Context, w workspace, step harness.Step) (any, error) {
+	return commit(ctx, w, f, step.Basis)
 }
 
 type editFile struct {
@@ -76,8 +75,11 @@ type editFile struct {
 	NewText string `json:"newText"`
 }
 
-func (e editFile) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+func (e editFile) describe(_ context.Context, w workspace, call *harness.Call) {
 	call.Prompt = "Edit " + e.Path
+	if rule := w.denial(readFile{Path: e.Path}); rule != "" {
+		call.Invalid = "an edit reads its file, which is denied by " + rule
+	}
 }
 
 func (e editFile) path() string { return e.Path }
@@ -92,6 +94,6 @@ func (e editFile) apply(old file) ([]byte, error) {
 	return bytes.Replace(old.content, []byte(e.OldText), []byte(e.NewText), 1), nil
 }
 
-func (e editFile) run(ctx context.Context, box sandbox.Sandbox, step harness.Step) (any, error) {
-	return commit(ctx, box, e, step.Basis)
+func (e editFile) run(ctx context.Context, w workspace, step harness.Step) (any, error) {
+	return commit(ctx, w, e, step.Basis)
 }

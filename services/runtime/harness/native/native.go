@@ -39,7 +39,8 @@ type Options struct {
 
 type loop struct {
 	Options
-	builtIn []Tool
+	workspace workspace
+	builtIn   []Tool
 }
 
 // New returns the harness of one agent.
@@ -48,7 +49,14 @@ func New(options Options) harness.Harness {
 		options.Transcripts = NewTranscripts()
 	}
 	options.Plan = cmp.Or(options.Plan, &plan.Plan{})
-	return &loop{Options: options, builtIn: append(builtIn(options.Sandbox), teamTools(options.Plan)...)}
+	l := &loop{Options: options}
+	l.workIn("")
+	return l
+}
+
+func (l *loop) workIn(folder string) {
+	l.workspace = workspace{l.Sandbox, l.Plan, folder}
+	l.builtIn = append(builtIn(l.workspace), teamTools(l.Plan)...)
 }
 
 func (l *loop) Close() (err error) {
@@ -104,7 +112,7 @@ func (l *loop) Run(ctx context.Context, turn harness.Turn) error {
 		if len(calls) == 0 {
 			return turn.Conclude(ctx, reply.text())
 		}
-		addPreviews(ctx, l.Sandbox, calls)
+		addPreviews(ctx, l.workspace, calls)
 		if _, err := turn.Reply(ctx, reply.text(), calls...); err != nil {
 			return err
 		}

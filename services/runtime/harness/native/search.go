@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
 const (
@@ -26,7 +25,7 @@ type search struct {
 	Glob    string `json:"glob"`
 }
 
-func (s search) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+func (s search) describe(_ context.Context, _ workspace, call *harness.Call) {
 	call.Prompt, call.ReadOnly = "Search the workspace", true
 	if _, err := s.compile(); err != nil {
 		call.Invalid = err.Error()
@@ -46,26 +45,29 @@ func (s search) compile() (*regexp.Regexp, error) {
 
 // searching is one search under way, and its result.
 type searching struct {
-	box     sandbox.Sandbox
+	in      workspace
 	pattern *regexp.Regexp
 	glob    string
 
 	Matches []string `json:"matches"`
-	// Unread counts the files and folders that could not be read.
+	// Unread counts the files and folders that could not be read, and Denied the files that the policy withholds.
 	Unread  int    `json:"unread,omitzero"`
+	Denied  int    `json:"denied,omitzero"`
 	Stopped string `json:"stopped,omitempty"`
 }
 
-func (s search) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
+func (s search) run(ctx context.Context, w workspace, _ harness.Step) (any, error) {
 	pattern, err := s.compile()
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithTimeout(ctx, searchTime)
 	defer stop()
-	found, start := &searching{box: box, pattern: pattern, glob: s.Glob}, path.Clean(s.Path)
-	if err = found.inFolder(ctx, start); err != nil && found.inFile(ctx, start) == nil {
-		err = nil
+	found, start := &searching{in: w, pattern: pattern, glob: s.Glob}, path.Clean(s.Path)
+	if err = found.inFolder(ctx, start); err != nil {
+		if asFile := found.inFile(ctx, start); asFile == nil || errors.Is(asFile, errDenied) {
+			err = asFile
+		}
 	}
 	if ctx.Err() != nil {
 		found.Stopped = fmt.Sprintf("after %s; narrow the path", searchTime)
@@ -73,17 +75,9 @@ func (s search) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (a
 	return found, err
 }
 
-func listFiles(ctx context.Context, box sandbox.Sandbox, folder string) ([]sandbox.File, error) {
-	lister, ok := box.(sandbox.Lister)
-	if !ok {
-		return nil, errors.New("this sandbox cannot list its folders")
-	}
-	return lister.ListFiles(ctx, folder)
-}
-
 // inFolder follows no links, so it ends and sees no file twice.
 func (s *searching) inFolder(ctx context.Context, folder string) error {
-	files, err := listFiles(ctx, s.box, folder)
+	files, err := s.in.list(ctx, folder)
 	for _, file := range files {
 		if s.Stopped != "" || ctx.Err() != nil {
 			break
@@ -95,7 +89,9 @@ func (s *searching) inFolder(ctx context.Context, folder string) error {
 		case file.Mode.IsRegular() && (wanted || s.glob == ""):
 			failure = s.inFile(ctx, path.Join(folder, file.Name))
 		}
-		if failure != nil {
+		if errors.Is(failure, errDenied) {
+			s.Denied++
+		} else if failure != nil {
 			s.Unread++
 		}
 	}
@@ -103,7 +99,7 @@ func (s *searching) inFolder(ctx context.Context, folder string) error {
 }
 
 func (s *searching) inFile(ctx context.Context, name string) error {
-	content, err := s.box.ReadFile(ctx, name, maxFile)
+	content, err := s.in.read(ctx, readFile{Path: name})
 	if err != nil || bytes.IndexByte(content, 0) >= 0 {
 		return err
 	}

@@ -23,11 +23,11 @@ type shellOutput struct {
 	Output   string `json:"output"`
 }
 
-func (shell) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+func (shell) describe(_ context.Context, _ workspace, call *harness.Call) {
 	call.Prompt = "Run a shell command"
 }
 
-func (s shell) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (any, error) {
+func (s shell) run(ctx context.Context, w workspace, _ harness.Step) (any, error) {
 	timeout := time.Duration(cmp.Or(s.TimeoutSeconds, defaultTimeoutSeconds)) * time.Second
 	ctx, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
@@ -36,7 +36,7 @@ func (s shell) run(ctx context.Context, box sandbox.Sandbox, _ harness.Step) (an
 		args = []string{"cmd", "/c", s.Command}
 	}
 	output := harness.NewOutput(maxOutput)
-	process, err := box.Start(ctx, sandbox.Command{Args: args, Stdout: output, Stderr: output})
+	process, err := w.start(ctx, sandbox.Command{Args: args, Stdout: output, Stderr: output})
 	if err != nil {
 		return nil, err
 	}

@@ -8,32 +8,31 @@ import (
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
 // input is what a built-in tool is called with.
 type input interface {
 	// describe fills in what the approver is asked.
-	describe(ctx context.Context, box sandbox.Sandbox, call *harness.Call)
-	run(ctx context.Context, box sandbox.Sandbox, step harness.Step) (output any, err error)
+	describe(ctx context.Context, w workspace, call *harness.Call)
+	run(ctx context.Context, w workspace, step harness.Step) (output any, err error)
 }
 
 const pathProperty = `"path":{"type":"string","minLength":1}`
 
-func builtIn(box sandbox.Sandbox) []Tool {
+func builtIn(w workspace) []Tool {
 	return []Tool{
-		define[shell](box, "shell", "Run a command with /bin/sh in the workspace, and get its exit code and output. Each call has a new shell.",
+		define[shell](w, "shell", "Run a command with /bin/sh in the workspace, and get its exit code and output. Each call has a new shell.",
 			`"command"`, `"command":{"type":"string","minLength":1},"timeoutSeconds":{"type":"integer","minimum":1,"maximum":86400}`),
-		define[readFile](box, "read_file", "Read a text file in the workspace: all of it, or from startLine to endLine, counting from 1.",
+		define[readFile](w, "read_file", "Read a text file in the workspace: all of it, or from startLine to endLine, counting from 1.",
 			`"path"`, pathProperty+`,"startLine":{"type":"integer","minimum":1},"endLine":{"type":"integer","minimum":1}`),
-		define[search](box, "search", "Find the lines that match a regular expression (RE2; (?i) ignores case) in the workspace's text files. "+
+		define[search](w, "search", "Find the lines that match a regular expression (RE2; (?i) ignores case) in the workspace's text files. "+
 			"path is a folder or a file, and glob picks files by name, such as *.go. It passes over .git and node_modules.",
 			`"pattern"`, `"pattern":{"type":"string","minLength":1,"maxLength":1000},`+pathProperty+`,"glob":{"type":"string"}`),
-		define[writeFile](box, "write_file", "Create or replace a file in the workspace.",
+		define[writeFile](w, "write_file", "Create or replace a file in the workspace.",
 			`"path","content"`, pathProperty+`,"content":{"type":"string"}`),
-		define[editFile](box, "edit_file", "Replace oldText, which must occur exactly once in the file, with newText.",
+		define[editFile](w, "edit_file", "Replace oldText, which must occur exactly once in the file, with newText.",
 			`"path","oldText","newText"`, pathProperty+`,"oldText":{"type":"string","minLength":1},"newText":{"type":"string"}`),
-		define[askUser](box, "ask_user", "Ask a person a question and wait for the answer. Give a JSON Schema if the answer must have a shape.",
+		define[askUser](w, "ask_user", "Ask a person a question and wait for the answer. Give a JSON Schema if the answer must have a shape.",
 			`"question"`, `"question":{"type":"string","minLength":1},"schema":{"type":"object"}`),
 	}
 }
@@ -42,12 +41,12 @@ func objectSchema(required, properties string) string {
 	return `{"type":"object","required":[` + required + `],"properties":{` + properties + `},"additionalProperties":false}`
 }
 
-func define[T input](box sandbox.Sandbox, name, description, required, properties string) Tool {
+func define[T input](w workspace, name, description, required, properties string) Tool {
 	return Definition[T]{
 		Name: name, Description: description, Schema: objectSchema(required, properties),
-		Describe: func(ctx context.Context, _ harness.Turn, in T, call *harness.Call) { in.describe(ctx, box, call) },
+		Describe: func(ctx context.Context, _ harness.Turn, in T, call *harness.Call) { in.describe(ctx, w, call) },
 		Run: func(ctx context.Context, _ harness.Turn, in T, step harness.Step) (any, error) {
-			return in.run(ctx, box, step)
+			return in.run(ctx, w, step)
 		},
 	}.Tool()
 }
@@ -57,7 +56,7 @@ type askUser struct {
 	Schema   json.RawMessage `json:"schema"`
 }
 
-func (a askUser) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Call) {
+func (a askUser) describe(_ context.Context, _ workspace, call *harness.Call) {
 	call.Prompt, call.Question, call.Schema = a.Question, true, a.Schema
 	if a.Schema != nil {
 		if _, err := exactjson.CompileSchema("input.schema", string(a.Schema)); err != nil {
@@ -66,7 +65,7 @@ func (a askUser) describe(_ context.Context, _ sandbox.Sandbox, call *harness.Ca
 	}
 }
 
-func (askUser) run(_ context.Context, _ sandbox.Sandbox, step harness.Step) (any, error) {
+func (askUser) run(_ context.Context, _ workspace, step harness.Step) (any, error) {
 	return map[string]json.RawMessage{"answer": step.Answer}, nil
 }
 

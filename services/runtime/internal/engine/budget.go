@@ -17,15 +17,6 @@ func (r *run) limits() *runtimev1.Usage {
 	return session.Tightest(r.instance.plan.Budget.Limits(), r.turn.Meter.GetCeiling())
 }
 
-// ownModel names the model of the turn: its sub-agent's, its session's or its plan's.
-func (r *run) ownModel() string {
-	name := cmp.Or(r.info.Model, r.instance.plan.Harness.Model.Name)
-	if chain := r.info.Subagents; len(chain) > 0 {
-		return cmp.Or(r.instance.plan.Subagents[chain[len(chain)-1]].Model.Name, name)
-	}
-	return name
-}
-
 // metered is write for a command that may run into a limit, which then ends the turn and the run.
 func (r *run) metered(ctx context.Context, command func(*journal.Tx) *runtimev1.Breach) error {
 	breached := false
@@ -46,7 +37,7 @@ func (r *run) metered(ctx context.Context, command func(*journal.Tx) *runtimev1.
 
 func (r *run) BeforeModel(ctx context.Context, name string) error {
 	model, limits := r.instance.plan.Harness.Model, r.limits()
-	if name = cmp.Or(name, r.ownModel()); limits.CostUsd != "" && !model.CanPrice(name) {
+	if name = cmp.Or(name, r.instance.plan.ModelName(r.info)); limits.CostUsd != "" && !model.CanPrice(name) {
 		defer r.stop(errFenced)
 		return cmp.Or(r.end(ctx, session.Failed(fmt.Sprintf(plan.NoPrice, name))), errFenced)
 	}
@@ -72,7 +63,7 @@ func (r *run) AfterModel(ctx context.Context, usage harness.Usage) error {
 	// The proxy reports the model that was asked for, but a provider may answer under another name.
 	name := usage.Model
 	if name == "" || r.inProcess() {
-		name = r.ownModel()
+		name = r.instance.plan.ModelName(r.info)
 	}
 	if price, known := model.PriceOf(name); known {
 		spent.CostUsd = price.Cost(usage).String()
