@@ -66,12 +66,22 @@ func TestEveryRouteKeepsToTheOpenAPIDocument(t *testing.T) {
 	v.visitTurns()
 	v.visitAsks()
 	v.visitTokens()
+	v.visitProofs()
 
 	assert.Equal(t, "request.decided", v.get("/v1/audit/entries?kind=request.decided&limit=1").String("items.0.kind"))
 	assert.Contains(t, v.kinds("/v1/audit/events?cursor=0", "token.revoked"), "execution.finished")
 	for _, operation := range schematest.Operations() {
 		assert.True(t, v.seen[operation], "%s was not called", operation)
 	}
+}
+
+func (v tour) visitProofs() {
+	assert.Equal(v.t, "1", v.post("/v1/audit/events", `{"events": [{"id": "e-1", "kind": "agent.handoff", "to": "billing"}]}`).JSON("recorded"))
+	assert.Len(v.t, v.get("/v1/audit/keys").Items("keys"), 1)
+	assert.NotEmpty(v.t, v.get("/v1/audit/checkpoint?extends=1").Items("consistency"))
+	assert.Equal(v.t, v.get("/v1/audit/export?size=1").String("lines"), v.get("/v1/audit/proof?seq=1").String("entries.0.line")+"\n")
+	id := v.get("/v1/audit/entries?kind=request.decided").String("items.0.pendingId")
+	assert.Equal(v.t, id, v.get("/v1/audit/receipts/"+id).String("summary.pendingId"))
 }
 
 func (v tour) visitServer() {
