@@ -80,6 +80,11 @@ The model is a fixed script. Its commands are real, and wait for your approval.`
 			return err
 		}
 		defer running.Close()
+		if !*yes {
+			if err := offerLink(ctx, running, cmd.OutOrStdout()); err != nil {
+				return err
+			}
+		}
 
 		own := target.Target{Addr: running.GRPCAddr(), Token: running.AdminToken(), Source: data.Path(datadir.AdminTokenFile)}
 		return connected(cmd, own, nil, func(_ context.Context, c *call, _ []string) error {

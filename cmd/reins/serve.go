@@ -37,7 +37,7 @@ runtime with REINS_SUPERVISE_SECRET and REINS_AUDIT_SECRET. The standard OTEL_* 
 			if config.Log, err = serverLog(command.ErrOrStderr(), logFormat, logLevel); err != nil {
 				return err
 			}
-			return serve(command.Context(), config)
+			return serve(command.Context(), config, command.OutOrStdout())
 		},
 	}
 	config.Flags(command.Flags())
@@ -46,7 +46,7 @@ runtime with REINS_SUPERVISE_SECRET and REINS_AUDIT_SECRET. The standard OTEL_* 
 	return command
 }
 
-func serve(ctx context.Context, config server.Config) error {
+func serve(ctx context.Context, config server.Config, out io.Writer) error {
 	exporters, err := telemetry.Start(ctx, strings.Join(append([]string{"reins"}, config.Roles...), "-"), config.Log)
 	if err != nil {
 		return err
@@ -60,6 +60,9 @@ func serve(ctx context.Context, config server.Config) error {
 	running, err := server.Start(ctx, config)
 	if err != nil {
 		return err
+	}
+	if err := offerLink(ctx, running, out); err != nil {
+		config.Log.Warn("there is no link to the web inbox", "error", err)
 	}
 	select {
 	case <-ctx.Done():

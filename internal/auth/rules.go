@@ -14,7 +14,7 @@ const (
 
 // rule says who may call one RPC. An RPC with no rule is refused.
 type rule struct {
-	// open RPCs need no credential: they tell nothing that the published protos do not.
+	// open RPCs need no credential: they tell nothing private, or check a proof that the request holds.
 	open bool
 	// scopes lists scopes of which any one is enough.
 	scopes []string
@@ -89,6 +89,10 @@ var rules = map[string]rule{
 	runtimev1.RuntimeService_ListFiles_FullMethodName:              anyOf(Run),
 	runtimev1.RuntimeService_WatchFiles_FullMethodName:             anyOf(Run),
 	runtimev1.RuntimeService_ListSandboxCheckpoints_FullMethodName: anyOf(Run),
+	runtimev1.SignInService_GetProvider_FullMethodName:             {open: true},
+	runtimev1.SignInService_BeginSignIn_FullMethodName:             {open: true},
+	runtimev1.SignInService_SignIn_FullMethodName:                  {open: true},
+	runtimev1.SignInService_SignOut_FullMethodName:                 anyOf(Scopes()...),
 
 	runtimev1.JournalService_Authenticate_FullMethodName:  {services: []string{SuperviseService, AuditService}},
 	runtimev1.JournalService_GetHead_FullMethodName:       {services: []string{SuperviseService, AuditService}},

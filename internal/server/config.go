@@ -61,8 +61,10 @@ type Config struct {
 
 	Advertise string
 	// Extensions is what a program that embeds Reins adds for plans to name.
-	Extensions extension.Set
+	Extensions                                          extension.Set
 	AuditKeyFile, AuditKey, AuditOTLP, AuditOTLPHeaders string
+	// OIDC is the file that says who may sign in to the page.
+	OIDC, OIDCClientSecret string
 
 	// Instrument records calls with the otel API's global providers.
 	Instrument bool

@@ -14,11 +14,12 @@ import (
 // Flags adds the flags that set the config.
 func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Data, "data", "", "the runtime's data `DIR` (default ~/.local/share/reins)")
-	flags.StringVar(&c.HTTP, "http", DefaultHTTP, "`ADDR` for REST and the probes")
+	flags.StringVar(&c.HTTP, "http", DefaultHTTP, "`ADDR` for the web inbox, REST and the probes")
 	flags.StringVar(&c.GRPC, "grpc", DefaultGRPC, "`ADDR` for gRPC")
 	flags.StringVar(&c.File, "config", "", "YAML `FILE` with each tenant's grants, policies and notifications")
 	flags.IntVar(&c.MaxHarnesses, "max-harnesses", runtime.DefaultMaxHarnesses, "most harness processes, such as Codex, to run at once, as a `NUMBER`")
 	flags.DurationVar(&c.SleepAfter, "sleep-after", runtime.DefaultSleepAfter, "`TIME` that a parked turn keeps its harness process")
+	flags.StringVar(&c.OIDC, "oidc", "", "YAML `FILE` that names an OpenID Connect provider, and who may sign in through it")
 	flags.StringVar(&c.Postgres, "postgres", "", "`URL` of PostgreSQL, to use in place of SQLite")
 	flags.StringVar(&c.Redis, "redis", "", "`URL` of Redis or its Sentinels, to carry events between processes")
 	flags.StringVar(&c.RedisCA, "redis-ca", "", "PEM `FILE` of the authorities that vouch for Redis (default the system's)")
@@ -47,6 +48,7 @@ func (c *Config) ReadEnvironment(flags *pflag.FlagSet) (err error) {
 	c.AuditSecret = os.Getenv(Variable("audit-secret"))
 	c.AuditKey = os.Getenv(Variable("audit-key"))
 	c.AuditOTLPHeaders = os.Getenv(Variable("audit-otlp-headers"))
+	c.OIDCClientSecret = os.Getenv(Variable("oidc-client-secret"))
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if value := os.Getenv(Variable(flag.Name)); value != "" && !flag.Changed {
 			if problem := flag.Value.Set(value); problem != nil {

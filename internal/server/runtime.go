@@ -15,6 +15,9 @@ import (
 func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ service, _ auth.Lookup, err error) {
 	c := &s.config
 	config.Dir = datadir.Dir(c.Data)
+	if config.OIDC, err = c.provider(); err != nil {
+		return nil, nil, err
+	}
 	if config.Hidden, err = c.hidden(); err != nil {
 		return nil, nil, err
 	}
@@ -28,6 +31,7 @@ func (s *Server) openRuntime(ctx context.Context, config runtime.Config) (_ serv
 	if err != nil {
 		return nil, nil, err
 	}
+	s.newLink = opened.NewSignInLink
 	if s.adminToken = c.AdminToken; s.adminToken == "" {
 		s.adminToken = s.savedToken(ctx, config.Dir, opened.Lookup)
 	}
@@ -70,7 +74,7 @@ func (c *Config) hidden() ([]string, error) {
 	if logins, err := datadir.LoginDir(); err == nil { // With no home folder there are no logins.
 		paths = append(paths, logins)
 	}
-	for _, file := range []string{c.File, c.TLSKey, c.AuditKeyFile} {
+	for _, file := range []string{c.File, c.OIDC, c.TLSKey, c.AuditKeyFile} {
 		if file == "" {
 			continue
 		}

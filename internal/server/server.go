@@ -33,6 +33,7 @@ type Server struct {
 	grpc, http net.Listener
 	health     *rpc.Health
 	adminToken string
+	newLink    func(ctx context.Context, secret string) (string, error)
 
 	// checks say together whether the process is ready.
 	checks []func(context.Context) error

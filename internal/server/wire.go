@@ -124,7 +124,7 @@ func (s *Server) rest(routes rpc.Routes) (http.Handler, error) {
 	if !s.config.plays(Gateway) {
 		return s.probes(), nil
 	}
-	handler, err := gateway.New(gateway.Config{Conn: routes, Ready: s.health.Ready, Log: s.config.Log})
+	handler, err := gateway.New(gateway.Config{Conn: withSignIn(routes), Ready: s.health.Ready, Log: s.config.Log})
 	if s.config.Instrument {
 		handler = telemetry.HTTP(handler)
 	}

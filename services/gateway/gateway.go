@@ -87,6 +87,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.serveSlack(w, r)
 	case r.URL.Path != "/v1" && !strings.HasPrefix(r.URL.Path, "/v1/"):
 		g.serveOpen(w, r)
+	case authorization == "" && r.Header.Get(keyHeader) != "":
+		g.asBrowser(w, r, g.mux)
 	case authorization == "" || !printable(authorization):
 		g.fail(w, r, fault.New(fault.Unauthorized, `no token: send "Authorization: Bearer TOKEN"`))
 	default:

@@ -28,7 +28,7 @@ func (g *gateway) serveOpen(w http.ResponseWriter, r *http.Request) {
 			"capabilities":    []string{"asks", "audit", "cancel", "edit", "expiry", "forSession", "idempotency", "quorum", "sse", "wait"},
 		})) + "\n"
 	default:
-		g.fail(w, r, noRoute(w, r))
+		g.serveBrowser(w, r)
 		return
 	}
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {

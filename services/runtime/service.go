@@ -23,6 +23,7 @@ import (
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/internal/engine"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
+	"github.com/reins-dev/reins/services/runtime/oidc"
 	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
@@ -53,6 +54,8 @@ type Config struct {
 	// Address is where the other replicas reach this one, and Dial connects to one of them.
 	Address string
 	Dial    func(address string) (Peer, error)
+	// OIDC is where people sign in to the page. It may be nil.
+	OIDC *oidc.Provider
 	// OnRevoke is called when a token has been revoked through this replica.
 	OnRevoke func()
 	// SleepAfter is how long a parked turn keeps its harness's process: DefaultSleepAfter by default.
@@ -68,11 +71,13 @@ type Config struct {
 type Service struct {
 	runtimev1.UnsafeRuntimeServiceServer
 	runtimev1.UnsafeJournalServiceServer
+	runtimev1.UnsafeSignInServiceServer
 
 	engine   *engine.Engine
 	journal  *journal.Journal
 	onRevoke func()
 	dial     func(address string) (Peer, error)
+	oidc     *oidc.Provider
 }
 
 // Open opens the store. It serves calls at once, and runs turns once Run is called.
@@ -95,7 +100,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{engine: e, journal: e.Journal, onRevoke: config.OnRevoke, dial: config.Dial}
+	s := &Service{engine: e, journal: e.Journal, onRevoke: config.OnRevoke, dial: config.Dial, oidc: config.OIDC}
 	if err := s.ensureRootToken(ctx, config.Dir, config.AdminToken); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -111,10 +116,11 @@ func replicaID(dir datadir.Dir) (string, error) {
 	return id, err
 }
 
-// Register adds both services to a gRPC server.
+// Register adds the services to a gRPC server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	runtimev1.RegisterRuntimeServiceServer(server, s)
 	runtimev1.RegisterJournalServiceServer(server, s)
+	runtimev1.RegisterSignInServiceServer(server, s)
 }
 
 // Run runs turns until ctx ends, then lets running tools finish and hands its turns to other replicas.

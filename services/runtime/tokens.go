@@ -39,6 +39,9 @@ func (s *Service) Lookup(ctx context.Context, hash [sha256.Size]byte) (*runtimev
 	if err == nil && token == nil {
 		err = fault.New(fault.Unauthorized, "the token is not one that this server issued")
 	}
+	if token.GetParentId() != "" {
+		return s.followParent(ctx, token)
+	}
 	return token, err
 }
 

@@ -45,7 +45,11 @@ type Token struct {
 	// When it was revoked.
 	RevokedAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
 	// Whether it is the server's first token, which alone manages other tenants' tokens.
-	Root          bool `protobuf:"varint,10,opt,name=root,proto3" json:"root,omitempty"`
+	Root bool `protobuf:"varint,10,opt,name=root,proto3" json:"root,omitempty"`
+	// For a browser's token, how it signed in: "oidc", "token" or "link". A one-time link has "link" and no scopes.
+	SignIn string `protobuf:"bytes,11,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	// The id of the token that a browser's was made from. Revoking that one ends this one.
+	ParentId      string `protobuf:"bytes,12,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,6 +152,20 @@ func (x *Token) GetRoot() bool {
 		return x.Root
 	}
 	return false
+}
+
+func (x *Token) GetSignIn() string {
+	if x != nil {
+		return x.SignIn
+	}
+	return ""
+}
+
+func (x *Token) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
 }
 
 // Describes a new token.
@@ -603,7 +621,7 @@ var File_reins_runtime_v1_token_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_token_proto_rawDesc = "" +
 	"\n" +
-	"\x1creins/runtime/v1/token.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x02\n" +
+	"\x1creins/runtime/v1/token.proto\x12\x10reins.runtime.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x03\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -618,7 +636,9 @@ const file_reins_runtime_v1_token_proto_rawDesc = "" +
 	"\n" +
 	"revoked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x12\n" +
 	"\x04root\x18\n" +
-	" \x01(\bR\x04root\"\xb5\x01\n" +
+	" \x01(\bR\x04root\x12\x17\n" +
+	"\asign_in\x18\v \x01(\tR\x06signIn\x12\x1b\n" +
+	"\tparent_id\x18\f \x01(\tR\bparentId\"\xb5\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06scopes\x18\x02 \x03(\tR\x06scopes\x12\x16\n" +

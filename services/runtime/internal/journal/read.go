@@ -167,3 +167,8 @@ func (j *Journal) Turn(ctx context.Context, session *runtimev1.SessionState, id 
 func (j *Journal) Token(ctx context.Context, hash []byte) (*runtimev1.Token, error) {
 	return readOne[runtimev1.Token](ctx, j.db, selectTokenByHash, hash)
 }
+
+// TokenByID returns one of a tenant's tokens, or nil.
+func (j *Journal) TokenByID(ctx context.Context, tenant, id string) (*runtimev1.Token, error) {
+	return readOne[runtimev1.Token](ctx, j.db, `SELECT token FROM tokens WHERE tenant = $1 AND id = $2`, tenant, id)
+}
