@@ -1,4 +1,4 @@
-# build and test need only Go. generate needs buf too, and lint needs buf, golangci-lint and shellcheck.
+# build and test need only Go. generate needs buf too, and lint needs buf, golangci-lint, shellcheck, tsc and biome.
 # `.ci/run install` puts pinned versions of those, and of the programs that some tests use, in .tools/bin.
 TOOLS ?= $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
@@ -27,7 +27,11 @@ check-generated: generators
 check-tidy:
 	for module in $(MODULES) tools; do GOWORK=off go -C "$$module" mod tidy -diff || exit; done
 
-lint:
+.PHONY: lint-web
+lint-web:
+	cd services/gateway/web && tsc --project . && biome ci --error-on-warnings .
+
+lint: lint-web
 	buf lint
 	buf format --diff --exit-code
 	golangci-lint run $(addsuffix /...,$(MODULES))

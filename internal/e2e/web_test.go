@@ -130,9 +130,13 @@ func webDecisions(browser context.Context, t *testing.T) {
 	p.Sees(".entries", "request.decided")
 	p.Look("audit")
 	p.Fill("pendingId", refund)
-	p.Counts(".entries > li", 2)
+	p.Fill("kind", "request.decided")
+	p.Counts(".entries > li", 1)
 	p.Click("summary", "")
 	p.Sees(".entries pre", "9007199254740995")
+	p.Press("Show the receipt")
+	assert.Contains(t, p.Sees("dialog", "Signed checkpoint"), "approver")
+	p.Look("receipt")
 }
 
 func webKeys(browser context.Context, t *testing.T) {
@@ -281,5 +285,7 @@ func webAgents(browser context.Context, t *testing.T) {
 	p.Sees("article", "It waits for a person")
 	r.Approve(turn.Parked())
 	p.Sees(".steps", "echo second")
+	p.Sees(".meter", "Tool calls")
+	p.Sees(".meter", "Sent to the model now")
 	p.Look("agent")
 }

@@ -131,7 +131,10 @@ export function agentsView({ signal }) {
     if (!name) return;
     get(path`/v1/agents/${name}`, own)
       .then((agent) => oneAgent(main, agent, own))
-      .catch((error) => own.aborted || fill(main, h("div", "detail", problem(error))));
+      .catch((error) => {
+        const planless = empty(`${name} has no plan here`, "A program that only asks has no turns to show.");
+        if (!own.aborted) fill(main, h("div", "detail", error.code === "not_found" ? planless : problem(error)));
+      });
   };
   addEventListener("hashchange", open, { signal });
   open();

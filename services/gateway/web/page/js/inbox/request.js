@@ -11,6 +11,12 @@ import { isQuestion } from "./decide.js";
 /** @param {Pending} pending */
 export const toolBadge = (pending) => (isQuestion(pending) ? badge("question", "info") : h("span", "tool", pending.action?.tool));
 
+/**
+ * A session that was made for one ask has only an id, which tells a person nothing.
+ * @param {Pending} pending
+ */
+const setting = (pending) => (pending.session !== pending.turnId ? pending.session : !isQuestion(pending) && cut(pending.prompt));
+
 /** @param {Pending} pending */
 export function requestRow(pending) {
   const { action, resolution, quorum, votes, queued, expiresAt, origin } = pending;
@@ -30,7 +36,7 @@ export function requestRow(pending) {
     h(
       "span",
       "line dim",
-      h("span", "clip", origin ? `${origin.source} · ${origin.user?.name ?? origin.user?.id ?? origin.channelId}` : pending.session),
+      h("span", "clip", origin ? `${origin.source} · ${origin.user?.name ?? origin.user?.id ?? origin.channelId}` : setting(pending)),
       h("span", "line far", tags),
     ),
   ];
