@@ -115,14 +115,15 @@ func (p *tab) Counts(selector string, count int) {
 	until[bool](p, `document.querySelectorAll(%s).length === %d`, quote(selector), count)
 }
 
-// Click waits for an enabled element whose text starts so, and clicks it with the mouse.
+// Click waits for an enabled, uncovered element whose text starts so, and clicks it before the layout can shift.
 func (p *tab) Click(selector, text string) {
 	p.t.Helper()
-	at := until[[2]float64](p, `[...(document.querySelector("dialog") ?? document).querySelectorAll(%s)]
-		.filter((e) => e.textContent.startsWith(%s) && !e.matches(":disabled") && e.checkVisibility()).slice(0, 1)
-		.map((e) => (e.scrollIntoView({block: "nearest"}), e.getBoundingClientRect())).map((box) => [box.x + box.width / 2, box.y + box.height / 2])[0]`,
-		quote(selector), quote(text))
-	p.Do(chromedp.MouseClickXY(at[0], at[1]))
+	until[bool](p, `[...(document.querySelector("dialog") ?? document).querySelectorAll(%s)]
+		.filter((e) => e.textContent.startsWith(%s) && !e.matches(":disabled")).some((e) => {
+			e.scrollIntoView({block: "nearest"});
+			const box = e.getBoundingClientRect();
+			return e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) && (e.focus(), e.click(), true);
+		})`, quote(selector), quote(text))
 }
 
 func (p *tab) Press(label string) {

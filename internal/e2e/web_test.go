@@ -16,7 +16,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 )
 
-func TestWeb(t *testing.T) {
+func TestWebInbox(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 	for name, scenario := range map[string]func(context.Context, *testing.T){
@@ -275,7 +275,8 @@ func webLongList(browser context.Context, t *testing.T) {
 
 func webAgents(browser context.Context, t *testing.T) {
 	r := start(t)
-	r.Scripted("fixer", "echo first", "echo second")
+	r.Apply(`{name: fixer, tools: {approval: always}, budget: {toolCalls: 4}, approvals: {quorum: 2, expiresAfter: 2h}, harness: {kind: native,
+		model: {provider: scripted, script: [{tool: shell, input: {command: echo first}}, {tool: shell, input: {command: echo second}}]}}}`)
 	p := r.signedIn(browser)
 	p.Click("nav a", "Agents")
 	p.Click("a", "fixer")
@@ -283,9 +284,18 @@ func webAgents(browser context.Context, t *testing.T) {
 	turn := r.Submit("fixer", "repo/issue#12", "Fix the failing test")
 	p.Click("a", "repo/issue#12")
 	p.Sees("article", "It waits for a person")
-	r.Approve(turn.Parked())
+	first := turn.Parked()
+	r.NewToken("one", "decide").Approve(first)
+	r.NewToken("two", "decide").Approve(first)
 	p.Sees(".steps", "echo second")
-	p.Sees(".meter", "Tool calls")
+	p.Sees(".meter", "2 of 4")
 	p.Sees(".meter", "Sent to the model now")
 	p.Look("agent")
+
+	p.Click("a", "Open the request")
+	assert.Contains(t, p.Sees(".facts", "0 of 2"), "Expires in")
+	r.NewToken("three", "decide").Approve(turn.Parked())
+	assert.Contains(t, p.Sees(".facts", "1 of 2"), "three")
+	p.Sees(".rows", "1 of 2 approvals")
+	p.Look("quorum")
 }

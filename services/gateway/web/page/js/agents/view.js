@@ -103,7 +103,7 @@ function oneAgent(main, agent, signal) {
     "header",
     "",
     h("a", { href: href("agents") }, "← Agents"),
-    h("div", "line", h("h2", "clip", agent.name), badge(agent.status)),
+    h("h2", "clip", agent.name),
     h("span", "dim", describe(agent)),
   );
   fill(main, h("div", "list", head, rows.element), pane);

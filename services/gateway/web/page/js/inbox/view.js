@@ -3,6 +3,7 @@ import { get, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { announce, empty, problem } from "../parts.js";
 import { address, href } from "../route.js";
+import { cut } from "../text.js";
 import { paced } from "../time.js";
 import { verdict } from "./decide.js";
 import { detailPanel } from "./detail.js";
@@ -71,6 +72,8 @@ export function inboxView({ me, signal }) {
 
   /** @param {string} id */
   function go(id) {
+    // The person has just followed a link, and the event that says so is still to come.
+    if ((address()[0] || "inbox") !== "inbox" || (address()[1] ?? "") !== openId) return;
     history.replaceState(null, "", id ? href("inbox", id) : href("inbox"));
     open(id);
   }
@@ -93,7 +96,7 @@ export function inboxView({ me, signal }) {
   function decided(pending, lost) {
     list.replace(pending);
     if (lost || !pending.resolution || signal.aborted) return;
-    announce(verdict(pending.resolution));
+    announce(`${cut(pending.agent, 30)}: ${verdict(pending.resolution)}`);
     const next = neighbour(seen, 1) ?? neighbour(seen, -1);
     if (pending.id !== openId) return;
     if (pending.resolution.supersededBy) go(pending.resolution.supersededBy);
