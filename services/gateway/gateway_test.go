@@ -210,7 +210,7 @@ func TestOpenRoutes(t *testing.T) {
 		assert.Contains(t, got.body, want)
 		assert.Equal(t, http.StatusMethodNotAllowed, f.do("POST "+path, "").status)
 	}
-	assert.Equal(t, http.StatusNotFound, f.do("GET /", "").status)
+	assert.Equal(t, http.StatusNotFound, f.do("GET /js", "").status)
 
 	f.ready = errors.New("dial inner-host")
 	got := f.do("GET /readyz", "")
