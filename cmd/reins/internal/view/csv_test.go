@@ -14,7 +14,7 @@ import (
 
 func TestCellsStayTextAndTheLastOneHoldsTheExactEntry(t *testing.T) {
 	for session, want := range map[string]string{
-		"plain": "plain", "é,\"x\"": "é,\"x\"", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1",
+		"plain": "plain", "é,\"x\"": "é,\"x\"", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1",
 		"＝1": "'＝1", "1.10": "'1.10", "007": "'007", "'a": "''a", "a;=1;b": "a;'=1;b",
 	} {
 		var out strings.Builder
