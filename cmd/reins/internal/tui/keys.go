@@ -39,7 +39,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.helping = true
 	case name == "!" && confirmed != nil:
 		return confirmed()
-	case len(name) == 1 && strings.Contains("ysaenc", name):
+	case len(name) == 1 && strings.ContainsAny(name, "ysaenc"):
 		return m.decisionKey(name)
 	default:
 		return m.move(name)
