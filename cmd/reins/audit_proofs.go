@@ -14,11 +14,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/reins-dev/reins/client"
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/safetext"
 	"github.com/reins-dev/reins/services/audit"
-	"github.com/reins-dev/reins/verify"
 )
 
 // noteBytes bounds a file of keys or a checkpoint.

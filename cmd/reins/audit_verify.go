@@ -11,12 +11,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/reins-dev/reins/client/verify"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/safetext"
-	"github.com/reins-dev/reins/verify"
 )
 
 // verification is one run of "reins audit verify".

@@ -42,7 +42,7 @@ If no server is running, one is started in the background. With no terminal,
 requests wait in the inbox. Ctrl-C cancels the turn. The exit status is 0 only if
 the turn completes. A PROMPT of - is read from standard input.`,
 		Example: `  reins run "Fix the failing test"
-  reins run --allow-host proxy.golang.org --session deps "Update the dependencies"
+  reins run --allow-host pkg.example.com --session deps "Update the dependencies"
   reins run -f reviewer.yaml "Review the last commit"`,
 		Args:              asUsed,
 		ValidArgsFunction: cobra.NoFileCompletions,

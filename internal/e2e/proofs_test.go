@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
@@ -23,7 +24,6 @@ import (
 	"github.com/reins-dev/reins/internal/server"
 	"github.com/reins-dev/reins/internal/sqldb/sqltest"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
-	"github.com/reins-dev/reins/verify"
 )
 
 // saved returns a new file that holds the text.

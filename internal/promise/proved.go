@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/reins-dev/reins/client"
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
-	"github.com/reins-dev/reins/verify"
 )
 
 // mostReceipts keeps a long history's check short.

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	"github.com/reins-dev/reins/internal/projector/journaltest"
 	"github.com/reins-dev/reins/internal/sqldb"
-	"github.com/reins-dev/reins/verify"
 )
 
 func BenchmarkProjectACycle(b *testing.B) {

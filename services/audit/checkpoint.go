@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
-	"github.com/reins-dev/reins/verify"
 )
 
 // GetKeys implements the RPC.

@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/projector/journaltest"
 	"github.com/reins-dev/reins/internal/sqldb"
 	"github.com/reins-dev/reins/internal/sqldb/sqltest"
-	"github.com/reins-dev/reins/verify"
 )
 
 // rootOf is RFC 6962's definition, with none of the product's code.

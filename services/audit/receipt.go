@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
-	"github.com/reins-dev/reins/verify"
 )
 
 // GetProof implements the RPC.

@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/projector/tenantlog"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/sqldb"
-	"github.com/reins-dev/reins/verify"
 )
 
 func project(ctx context.Context, tx sqldb.Tx, tenant string, sources []*runtimev1.Entry) error {

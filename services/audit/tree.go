@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/reins-dev/reins/client/verify"
 	"github.com/reins-dev/reins/internal/sqldb"
-	"github.com/reins-dev/reins/verify"
 )
 
 // readTree returns a tenant's tree. It is written with the entries that it covers, so outside a transaction it

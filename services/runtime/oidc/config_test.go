@@ -12,9 +12,9 @@ func TestAMistakeInTheFileIsNamed(t *testing.T) {
 	_, err := parse([]byte(start + allow))
 	assert.NoError(t, err)
 	for text, want := range map[string]string{
-		start:                               "allow: is required",
-		start + "allow: [{scopes: [read]}]": "allow[0]: must have exactly one",
-		start + "allow: [{everyone: true}]": "allow[0].scopes",
+		start:                                                    "allow: is required",
+		start + "allow: [{scopes: [read]}]":                      "allow[0]: must have exactly one",
+		start + "allow: [{everyone: true}]":                      "allow[0].scopes",
 		start + "allow: [{user: a, scopes: [admin]}]":            "allow[0].scopes",
 		start + "allow: [{user: a, scopes: [read], agents: []}]": "allow[0].agents",
 		start + "allow: [{user: a, scopes: [read], agent: b}]":   "agent not found",
