@@ -217,7 +217,7 @@ func TestACodexConversationSurvivesAMoveToAnotherFolder(t *testing.T) {
 
 func TestNoCursorOrLogIDOfAnUndoneHistoryPasses(t *testing.T) {
 	e := startEmbedded(t)
-	feeds := []string{"/v1/events?cursor=", "/v1/audit/events?cursor=", "/v1/agents/asker/events?cursor="}
+	feeds := []string{"/v1/events?cursor=", "/v1/audit/events?cursor=", "/v1/agents/asker/events?kinds=request&cursor="}
 	// cursors makes an event in every feed, and returns where each then stands.
 	cursors := func(c *caller) (paths []string) {
 		var open []*feed

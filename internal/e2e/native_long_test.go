@@ -33,7 +33,7 @@ func TestFiveHundredCallsOnALongConversationStoreOnlyWhatIsNew(t *testing.T) {
 	}))
 	defer model.Close()
 	r := startWith(t, deployment.Options{Env: []string{"MODEL_KEY=made-up"}})
-	workspace := r.nativeAgent("long", "openai-chat", model.URL, "contextWindow: 1000000", "")
+	workspace := r.nativeAgent("long", "openai-chat", model.URL, "contextWindow: 1000000", "budget: {requests: 501}")
 	require.NoError(t, os.WriteFile(filepath.Join(workspace, "lines"), []byte(strings.Repeat("line\n", calls)), 0o600))
 
 	ended := r.Submit("long", "s", strings.Repeat("word ", promptBytes/5)).Ended()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,7 +107,7 @@ func (h *host) addCaches() {
 	// Go writes to its module cache, so the agent has its own, and the host's serves it as the first proxy.
 	if downloads := filepath.Join(modules, "cache", "download"); filepath.IsAbs(downloads) && exists(downloads) {
 		h.readable = append(h.readable, downloads)
-		h.env["GOPROXY"] = (&url.URL{Scheme: "file", Path: filepath.ToSlash(downloads)}).String() + ",https://proxy.golang.org,direct"
+		h.env["GOPROXY"] = (&url.URL{Scheme: "file", Path: filepath.ToSlash(downloads)}).String() + "," + defaultGoProxy()
 	}
 	if rustup := cmp.Or(os.Getenv("RUSTUP_HOME"), inHome(".rustup")); exists(rustup) {
 		h.env["RUSTUP_HOME"], h.readable = rustup, append(h.readable, rustup)
@@ -117,4 +118,17 @@ func (h *host) addCaches() {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// defaultGoProxy is the one that the Go on PATH ships with. The server's own setting may hold a password.
+func defaultGoProxy() string {
+	program, _ := exec.LookPath("go")
+	program, _ = filepath.EvalSymlinks(program)
+	defaults, _ := os.ReadFile(filepath.Join(filepath.Dir(program), "..", "go.env"))
+	for line := range strings.Lines(string(defaults)) {
+		if value, found := strings.CutPrefix(line, "GOPROXY="); found && program != "." {
+			return strings.TrimSpace(value)
+		}
+	}
+	return "direct"
 }
