@@ -89,6 +89,12 @@ func webDecisions(browser context.Context, t *testing.T) {
 	p.Press("Send answer")
 	assert.Equal(t, `{"region":"eu-west","account":9007199254740993,"spot":false}`, r.Resolved(form).JSON("resolution.input"))
 
+	asked := r.AskFor("planner", "How many?", `"quorum": 2, "schema": {"type": "integer"}`)
+	proposal := r.Member("ann").Decide(asked, `{"kind": "approve", "input": 7}`).OK().String("resolution.supersededBy")
+	p.Open(proposal)
+	p.Sees(".question", "the answer of ann: 7")
+	p.Press("Approve")
+	assert.Equal(t, "7", r.Resolved(proposal).JSON("resolution.input"))
 	p.Open(command)
 	p.Sees(".command", "echo shipped > result.txt")
 	p.Sees(".facts", "1 message")

@@ -31,6 +31,7 @@ async function showReceipt(id, signal) {
         ["Tool", said("tool")],
         ["Decision", said("decision")],
         ["By", said("decidedBy")],
+        ["Approvals", listAt(receipt, "summary", "approvers").join(", ")],
         ["At", said("decidedAt")],
         ["Run by", said("executor")],
         ["Outcome", said("outcome")],

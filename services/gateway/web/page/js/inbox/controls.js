@@ -14,6 +14,8 @@ export function controls(pending, send) {
   const all = h("fieldset", { disabled: true }, fields, outcome, buttons);
   const form = h("form", { class: "controls", "aria-label": "Decision", novalidate: true }, all);
   const question = isQuestion(pending);
+  // A question that took another's place shows an answer, and a bare approval agrees with it.
+  const needsAnswer = question && pending.schema !== undefined && !pending.supersedes;
 
   // A press that was meant for whatever was here before must not land on this request.
   let armedAt = Number.POSITIVE_INFINITY;
@@ -88,7 +90,7 @@ export function controls(pending, send) {
     const { node, read } = editor({ name, schema, value: value === undefined ? at(schema, "default") : value, required: true });
     const actions = [
       h("button", "primary", question ? "Send answer" : pending.quorum ? "Propose the edit" : "Approve the edit"),
-      question && pending.schema !== undefined ? rejectButton : cancelButton,
+      needsAnswer ? rejectButton : cancelButton,
     ];
     show(node, actions, () => {
       const input = read();
@@ -99,7 +101,7 @@ export function controls(pending, send) {
   };
 
   const choose = () => {
-    if (question && pending.schema !== undefined && pending.editable) return edit();
+    if (needsAnswer && pending.editable) return edit();
     show(undefined, [
       button("Approve", () => submit(() => ({ kind: "approve" })), "primary", "a"),
       pending.editable && button(question ? "Answer…" : "Edit…", edit, "", "e"),
