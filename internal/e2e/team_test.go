@@ -98,10 +98,11 @@ func TestAHandoffStartsAStoppedAgentWhereItsFilesAre(t *testing.T) {
 	r := startWith(t, onSharedPostgres(t, deployment.Options{Replicas: 2}))
 	t.Cleanup(r.checkPromises)
 	here, there := r.Via(r.Playing(server.Runtime)[0]), r.Via(r.Playing(server.Runtime)[1])
-	there.startAgent(`name: billing
+	r.Apply(`name: billing
 workspace: {lifecycle: durable}
 hooks: {beforeStart: [{run: [test, "!", -e, broken]}]}
 harness: {kind: native, model: {provider: scripted, script: [{tool: read_file, input: {path: ledger}}, {text: done}]}}`)
+	there.CLI("agent", "start", "billing").OK()
 	there.in("billing", "echo kept >ledger")
 	there.CLI("agent", "stop", "billing").OK()
 	r.scripted("triage", `{tool: handoff, input: {agent: billing, message: yours}}`, "handoff: [billing]", "tools: {allow: [handoff]}")
@@ -112,6 +113,7 @@ harness: {kind: native, model: {provider: scripted, script: [{tool: read_file, i
 	there.in("billing", "touch broken")
 	there.CLI("agent", "stop", "billing").OK()
 	stuck := here.Submit("triage", "s", "again")
+	stuck.by = r.caller
 	require.Nil(t, stuck.Ended().Handoff)
 	require.Contains(t, stuck.steps()[0].String("result.error"), "beforeStart hook 1")
 }

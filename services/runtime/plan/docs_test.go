@@ -20,16 +20,17 @@ func TestTheManualListsEveryKey(t *testing.T) {
 	_, index, _ := strings.Cut(string(page), "## Every key")
 	var visit func(reflect.Type)
 	visit = func(of reflect.Type) {
-		switch kind := of.Kind(); {
-		case kind == reflect.Slice, kind == reflect.Map, kind == reflect.Pointer:
+		switch of.Kind() {
+		case reflect.Slice, reflect.Map, reflect.Pointer:
 			visit(of.Elem())
-		case kind == reflect.Struct:
+		case reflect.Struct:
 			for field := range of.Fields() {
 				if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
 					assert.True(t, strings.Contains(index, "`"+key+"`") || strings.Contains(index, "`"+key+".NAME`"), "%s in %s", key, of)
 					visit(field.Type)
 				}
 			}
+		default:
 		}
 	}
 	visit(reflect.TypeFor[plan.Plan]())
