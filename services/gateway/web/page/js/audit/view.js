@@ -16,7 +16,7 @@ function gist(entry) {
   const words =
     ["prompt", "note", "reason", "message"].map((field) => textAt(entry, field)).find(Boolean) ?? textAt(entry, "token", "name");
   return [
-    result && badge(result),
+    textAt(entry, "kind") === "decision.refused" ? badge("refused", "warn") : result && badge(result),
     tool && h("span", "tool", tool),
     input === undefined ? h("span", "clip", cut(words)) : h("code", "clip", callSummary(tool, input)),
   ];
