@@ -83,7 +83,10 @@ type podSpec struct {
 		Env  []struct {
 			Name, Value string
 			From        struct {
-				Secret *struct{ Name, Key string } `yaml:"secretKeyRef"`
+				Secret *struct {
+					Name, Key string
+					Optional  bool
+				} `yaml:"secretKeyRef"`
 			} `yaml:"valueFrom"`
 		}
 		Ports []struct {

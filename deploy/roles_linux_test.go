@@ -41,6 +41,9 @@ func (s *site) containerOf(all objects, role string) container {
 	for _, variable := range spec.Containers[0].Env {
 		if from := variable.From.Secret; from != nil {
 			require.Equal(t, "reins", from.Name)
+			if from.Optional && s.secrets[from.Key] == "" {
+				continue
+			}
 			require.Contains(t, s.secrets, from.Key)
 			variable.Value = s.secrets[from.Key]
 		}

@@ -283,7 +283,7 @@ func TestNumbersStayExact(t *testing.T) {
 	turn := r.Submit("exact", "s", "go")
 	id := turn.Parked()
 	require.Equal(t, schema, r.Get("/v1/pending").OK().JSON("items.0.action.input.schema"))
-	r.decide(id, `{"kind":"approve","input":9007199254740992}`).Fails(fault.Invalid)
+	require.Contains(t, r.decide(id, `{"kind":"approve","input":9007199254740992}`).Fails(fault.Invalid), "minimum "+answer)
 	require.Equal(t, answer, r.decide(id, `{"kind":"approve","input":`+answer+`}`).OK().JSON("resolution.input"))
 	turn.Ended()
 	require.Equal(t, answer, turn.steps()[0].JSON("result.answer"))

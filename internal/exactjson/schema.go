@@ -2,9 +2,12 @@ package exactjson
 
 import (
 	"errors"
+	"math/big"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/message"
 
 	"github.com/reins-dev/reins/internal/fault"
 )
@@ -45,6 +48,9 @@ func (s *Schema) Validate(field, text string) error {
 		return fault.Field(field, "is not valid JSON: %v", err)
 	}
 	if err := s.compiled.Validate(value); err != nil {
+		if broken, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+			exactBounds(broken)
+		}
 		// The first line only names the schema.
 		_, causes, _ := strings.Cut(err.Error(), "\n")
 		return fault.Field(field, "does not match the schema: %s", oneLine(causes))
@@ -52,12 +58,41 @@ func (s *Schema) Validate(field, text string) error {
 	return nil
 }
 
-// oneLine also bounds the message, which can quote the whole value.
-func oneLine(message string) string {
-	const most = 1000
-	message = strings.TrimPrefix(strings.Join(strings.Fields(message), " "), "- ")
-	if len(message) > most {
-		return strings.ToValidUTF8(message[:most], "") + "…"
+// bound is a broken numeric limit. The library's own message rounds, and so can show two equal numbers.
+type bound struct {
+	jsonschema.ErrorKind
+	want *big.Rat
+}
+
+func (b bound) LocalizedString(*message.Printer) string {
+	digits, _ := b.want.FloatPrec()
+	return "breaks " + b.KeywordPath()[0] + " " + b.want.FloatString(digits)
+}
+
+func exactBounds(broken *jsonschema.ValidationError) {
+	switch limit := broken.ErrorKind.(type) {
+	case *kind.Minimum:
+		broken.ErrorKind = bound{limit, limit.Want}
+	case *kind.Maximum:
+		broken.ErrorKind = bound{limit, limit.Want}
+	case *kind.ExclusiveMinimum:
+		broken.ErrorKind = bound{limit, limit.Want}
+	case *kind.ExclusiveMaximum:
+		broken.ErrorKind = bound{limit, limit.Want}
+	case *kind.MultipleOf:
+		broken.ErrorKind = bound{limit, limit.Want}
 	}
-	return message
+	for _, cause := range broken.Causes {
+		exactBounds(cause)
+	}
+}
+
+// oneLine also bounds the message, which can quote the whole value.
+func oneLine(text string) string {
+	const most = 1000
+	text = strings.TrimPrefix(strings.Join(strings.Fields(text), " "), "- ")
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return text
 }
