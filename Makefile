@@ -10,9 +10,9 @@ MODULES = $(shell go list -m -f '{{.Dir}}')
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/reins
 
-# For example: GOFLAGS=-race make test
+# Many tests wait on a server, so more run at once than there are cores. For example: GOFLAGS=-race make test
 test:
-	go test work
+	go test -parallel 4 work
 
 generate: generators
 	buf format --write

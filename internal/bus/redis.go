@@ -25,6 +25,8 @@ const (
 
 	blockFor   = time.Second
 	retryAfter = 200 * time.Millisecond
+	// gatherFor lets messages gather while they come faster than they go, since each write wakes every replica.
+	gatherFor = 4 * time.Millisecond
 	// flushFor is how long Close lets the last messages, such as a handover, go out.
 	flushFor = time.Second
 	// beginning precedes every id in a stream.
@@ -133,8 +135,12 @@ func (r *Redis) send() {
 		if batch.Len() == 0 {
 			return
 		}
+		busy := batch.Len() > 1
 		_, err := batch.Exec(ctx)
 		report(err)
+		if busy {
+			time.Sleep(gatherFor)
+		}
 	}
 }
 

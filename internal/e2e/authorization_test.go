@@ -26,12 +26,12 @@ import (
 	"github.com/reins-dev/reins/services/gateway/routes"
 )
 
-// publicRPCs lists all that the protos declare, but for the service that only other services call.
+// publicRPCs lists all that the protos declare, but for the services that only other services call.
 func publicRPCs() (all []protoreflect.MethodDescriptor) {
 	protoregistry.GlobalFiles.RangeFiles(func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
 			service := file.Services().Get(i)
-			if !strings.HasPrefix(string(service.FullName()), "reins.") || service.Name() == "JournalService" {
+			if !strings.HasPrefix(string(service.FullName()), "reins.") || service.Name() == "JournalService" || service.Name() == "SignInService" {
 				continue
 			}
 			for j := range service.Methods().Len() {

@@ -35,7 +35,7 @@ func TestForms(t *testing.T) {
 		`{"id":"p","wait":"24h"}`:            &supervisev1.GetPendingRequest{Id: "p", Wait: durationpb.New(24 * time.Hour)},
 		`{"id":"p","wait":"1m30s"}`:          &supervisev1.GetPendingRequest{Id: "p", Wait: durationpb.New(90 * time.Second)},
 		`{"policy":"ops","scope":["a"]}`:     &supervisev1.Answerers{Policy: "ops", ScopeJson: `["a"]`},
-		`{"position":9007199254740993}`:      &runtimev1.Entry{Position: 9007199254740993},
+		`{"position":9007199254740993}`:      &runtimev1.GetHeadResponse{Position: 9007199254740993},
 		`{"error":"e","message":"a\n\"b\""}`: &supervisev1.SuperviseError{Error: "e", Message: "a\n\"b\""},
 		`{"kind":"pending.updated","cursor":"7","at":"2030-01-31T09:00:00.5Z","pendingId":"p","queued":0}`: &supervisev1.InboxEvent{
 			Cursor: "7", At: at, Change: &supervisev1.InboxEvent_PendingUpdated{PendingUpdated: &supervisev1.PendingUpdated{PendingId: "p"}},

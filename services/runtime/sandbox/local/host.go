@@ -68,7 +68,7 @@ func (h *host) addSearchPath() {
 	for _, folder := range folders {
 		h.readable = append(h.readable, h.toolchain(filepath.Clean(folder))...)
 		// A folder such as ~/.local/bin holds only links to toolchains.
-		for _, name := range strings.Fields("git go node npm python python3 cargo java") {
+		for _, name := range strings.Fields("git go node npm python python3 cargo java curl make") {
 			if program, links := realpath.Resolve(filepath.Join(folder, name)); len(links) > 0 && exists(program) {
 				h.programs = append(h.programs, filepath.Join(folder, name))
 			}
