@@ -25,18 +25,22 @@ check-generated: generators
 	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && diff -r "$$fresh/gen" gen
 
 check-tidy:
-	for module in $(MODULES) tools; do GOWORK=off go -C "$$module" mod tidy -diff || exit; done
+	for module in $(MODULES) bench/peers tools; do GOWORK=off go -C "$$module" mod tidy -diff || exit; done
 
 .PHONY: lint-web
 lint-web:
 	cd services/gateway/web && tsc --project . && biome ci --error-on-warnings .
 
-lint: lint-web
+.PHONY: lint-peers
+lint-peers:
+	cd bench/peers && npm install && tsc --project . && biome ci --error-on-warnings . && GOWORK=off golangci-lint run .
+
+lint: lint-web lint-peers
 	buf lint
 	buf format --diff --exit-code
 	golangci-lint run $(addsuffix /...,$(MODULES))
 	go vet work
-	shellcheck .ci/run $$(git ls-files '*.sh')
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(git ls-files '*.sh')
 
 .PHONY: cluster
 cluster:

@@ -32,8 +32,9 @@ type Stop struct {
 }
 
 // StopAgent ends an agent's turns and removes what is ephemeral of it. It goes on if the caller leaves.
-func (e *Engine) StopAgent(ctx context.Context, key journal.Key, stop Stop) (ended uint32, err error) {
+func (e *Engine) StopAgent(ctx context.Context, key journal.Key, stop Stop) (uint32, error) {
 	e.abandonStart(key, stop.Ending.By)
+	var ended uint32 // The chore has it until it is done, which may be after this returns.
 	done := make(chan error, 1)
 	if !e.chore(func() { done <- e.stop(e.working, key, stop, &ended) }) {
 		return 0, errStopping
