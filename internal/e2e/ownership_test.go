@@ -316,7 +316,8 @@ func pinnedAgentWaitsForItsReplica(p *replicaPair) {
 	approveWhileHomeIsDown := func(id string) {
 		require.Eventually(p.t, func() bool { return p.stateOf(turn).GetWaitingForReplica() == home }, patience, 20*time.Millisecond)
 		p.approve(id)
-		require.Equal(p.t, home, p.Get("/v1/agents/pinned/sessions/main/turns/"+turn.ID).OK().String("waitingForReplica"))
+		// Each replica learns of a lapsed lease at its own next renewal.
+		require.Eventually(p.t, func() bool { return p.Get(turn.path()).JSON("waitingForReplica") == quote(home) }, patience, 20*time.Millisecond)
 	}
 	p.agent("roaming", true, toolsRun, "true")
 	p.completes(p.submit("roaming"))
