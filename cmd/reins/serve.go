@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,12 +46,8 @@ runtime with REINS_SUPERVISE_SECRET and REINS_AUDIT_SECRET. The standard OTEL_* 
 	return command
 }
 
-const heapFloor = 24 << 20
-
 func serve(ctx context.Context, config server.Config, out io.Writer) error {
-	// The live heap is so small that the collector would run many times a second. This makes it wait for more
-	// garbage. The pages are never touched, and so take no memory themselves.
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	go tendHeap(ctx)
 	exporters, err := telemetry.Start(ctx, strings.Join(append([]string{"reins"}, config.Roles...), "-"), config.Log)
 	if err != nil {
 		return err
