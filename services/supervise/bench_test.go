@@ -24,7 +24,7 @@ func BenchmarkListAmongMany(b *testing.B) {
 		first := journaltest.Fill(b, s.db, project, 1_000_000)
 		for _, wanted := range []selection{
 			{}, {agents: []string{"agent-1"}}, {agents: []string{"none"}}, {agents: []string{"agent-1"}, session: first.GetSession()},
-			{source: "none"}, {idPrefix: first.GetId()[:14]}, {idPrefix: "p"},
+			{source: "none"}, {agents: []string{"agent-1"}, source: "none"}, {idPrefix: first.GetId()[:14]}, {idPrefix: "p"},
 		} {
 			b.Run(fmt.Sprint(wanted.agents, wanted.session, wanted.source, wanted.idPrefix), func(b *testing.B) {
 				wanted.tenant, wanted.before, wanted.limit = "acme", 1<<40, 50

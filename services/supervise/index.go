@@ -91,7 +91,8 @@ func (w selection) query(agent string, status supervisev1.PendingStatus, byID bo
 		default:
 			// The first half admits a partial index.
 			where(filter.column+" <> '' AND "+filter.column+" =", filter.value)
-			chosen = true
+			// An agent and a source have an index together, since each alone may match nearly every action.
+			chosen = filter.column != "agent"
 		}
 	}
 	where("status"+number+" =", int64(status))

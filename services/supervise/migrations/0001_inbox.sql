@@ -36,6 +36,7 @@ CREATE TABLE actions (
 CREATE INDEX actions_by_status ON actions (tenant, status, seq);
 CREATE INDEX actions_by_agent ON actions (tenant, agent, status, seq);
 CREATE INDEX actions_by_session ON actions (tenant, session, status, seq);
+CREATE INDEX actions_by_agent_source ON actions (tenant, agent, source, status, seq) WHERE source <> '';
 CREATE INDEX actions_by_source ON actions (tenant, source, status, seq) WHERE source <> '';
 
 CREATE TABLE backlogs (tenant TEXT PRIMARY KEY, pending INTEGER NOT NULL) WITHOUT ROWID;
