@@ -117,12 +117,12 @@ func (b *bench) pages() error {
 
 func (b *bench) command() error {
 	times, err := timed(21, func() error {
-		command := exec.Command(b.program, "inbox", "pending")
+		command := exec.Command(b.program, "inbox", "pending", "--limit", "50")
 		command.Env = []string{"REINS_ADDR=" + b.Deployment.GRPC, "REINS_TOKEN=" + b.Deployment.AdminToken}
 		return command.Run()
 	})
 	if err == nil {
-		say("reins inbox pending, as a process", "p50 %s", times[len(times)/2])
+		say("reins inbox pending --limit 50, as a process", "p50 %s", times[len(times)/2])
 	}
 	return err
 }
