@@ -27,6 +27,8 @@ type Bus interface {
 	Publish(topic string, message Message)
 	// Subscribe delivers what is published from now on, until ctx ends. A slow reader loses the oldest messages.
 	Subscribe(ctx context.Context, topic string) <-chan Message
+	// SetKey gives the journal's key, with which messages between processes are sealed. Until then none passes.
+	SetKey(key []byte)
 	Close() error
 }
 
@@ -80,6 +82,9 @@ func (m *Memory) Subscribe(ctx context.Context, topic string) <-chan Message {
 	})
 	return subscriber
 }
+
+// SetKey implements Bus. Nothing leaves the process, so nothing is sealed.
+func (*Memory) SetKey([]byte) {}
 
 // Close implements Bus.
 func (*Memory) Close() error { return nil }

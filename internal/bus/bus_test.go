@@ -20,6 +20,7 @@ func connect(t *testing.T, url string, roots *x509.CertPool) *Redis {
 	t.Helper()
 	bus, err := NewRedis(url, roots, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	require.NoError(t, err)
+	bus.SetKey([]byte("the journal's key"))
 	t.Cleanup(func() { require.NoError(t, bus.Close()) })
 	return bus
 }
@@ -103,6 +104,38 @@ func TestRedisCarriesMessagesInOrderAndOnce(t *testing.T) {
 	there.Publish(JournalTopic, commit(100, entryBytes))
 	require.Equal(t, Message{JournalID: "j", Position: 100}, next(t, local), "no echo, nothing foreign, and large entries left out")
 	require.Len(t, next(t, remote).Entries, 1, "the publisher's own process gets them all the same")
+}
+
+func TestRedisCanNeitherReadNorForgeAMessage(t *testing.T) {
+	t.Parallel()
+	server := startRedis(t, servers.TestYard(t))
+	here, stranger := connect(t, server.URL(), nil), connect(t, server.URL(), nil)
+	stranger.SetKey([]byte("another key"))
+	remote := connect(t, server.URL(), nil).Subscribe(t.Context(), JournalTopic)
+	flows(t, here, remote)
+
+	const journal, position, entries = 3, 5, 7
+	changed := func(field int, value any) *redis.XAddArgs {
+		message := here.encode(outgoing{JournalTopic, commit(1, 100)})
+		message.Values.([]any)[field] = value
+		return message
+	}
+	plain, err := proto.Marshal(&runtimev1.ReadJournalResponse{Entries: commit(1, 100).Entries})
+	require.NoError(t, err)
+	moved := here.encode(outgoing{"other", commit(1, 100)})
+	moved.Stream = streamKey(JournalTopic)
+	for _, forged := range []*redis.XAddArgs{
+		stranger.encode(outgoing{JournalTopic, commit(1, 100)}), moved,
+		changed(journal, "k"), changed(position, "3"), changed(entries, plain), changed(entries, ""),
+	} {
+		require.NoError(t, here.client.XAdd(t.Context(), forged).Err())
+	}
+	here.Publish(JournalTopic, commit(2, 100))
+	require.EqualValues(t, 2, next(t, remote).Position)
+
+	stored := here.client.XRevRangeN(t.Context(), streamKey(JournalTopic), "+", "-", 1).Val()[0]
+	require.Equal(t, "2", stored.Values["position"])
+	require.NotContains(t, stored.Values["entries"], "xxxxxxxx")
 }
 
 func TestAStreamIsBounded(t *testing.T) {

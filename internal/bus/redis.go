@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -34,13 +35,16 @@ const (
 )
 
 // Redis is a bus of Redis Streams, one for each topic. Subscribers in the publisher's own process are served
-// directly, and so whether Redis is up or not.
+// directly, and so whether Redis is up or not. Messages are sealed, so Redis can neither read nor forge one.
 type Redis struct {
 	local    *Memory
 	client   *redis.Client
 	sender   string
 	log      *slog.Logger
 	failures metric.Int64Counter
+	key      atomic.Pointer[[]byte]
+	// warned keeps a flood of foreign messages out of the log.
+	warned atomic.Bool
 
 	outbox  chan outgoing
 	sent    chan struct{}
@@ -82,7 +86,16 @@ func NewRedis(url string, roots *x509.CertPool, log *slog.Logger) (*Redis, error
 // Publish implements Bus.
 func (r *Redis) Publish(topic string, message Message) {
 	r.local.Publish(topic, message)
-	offer(r.outbox, outgoing{topic, message})
+	if r.key.Load() != nil {
+		offer(r.outbox, outgoing{topic, message})
+	}
+}
+
+// SetKey implements Bus.
+func (r *Redis) SetKey(key []byte) {
+	if len(key) > 0 {
+		r.key.Store(&key)
+	}
 }
 
 // Subscribe implements Bus.
@@ -183,13 +196,14 @@ func (r *Redis) deliverAfter(topic, last string) (string, error) {
 	for _, stream := range streams {
 		for _, item := range stream.Messages {
 			last = item.ID
-			if item.Values["sender"] == r.sender {
+			key := r.key.Load()
+			if key == nil || item.Values["sender"] == r.sender {
 				continue
 			}
-			if message, err := decode(item); err != nil {
-				r.log.Warn("skipped a Redis message that Reins did not write", "id", item.ID, "error", err)
-			} else {
+			if message, err := decode(*key, topic, item); err == nil {
 				r.local.Publish(topic, message)
+			} else if !r.warned.Swap(true) {
+				r.log.Warn("skipping Redis messages that this deployment did not write", "id", item.ID, "error", err)
 			}
 		}
 	}
@@ -227,19 +241,28 @@ func (r *Redis) encode(message outgoing) *redis.XAddArgs {
 			entries = whole
 		}
 	}
+	position := strconv.FormatInt(message.Position, 10)
+	sealed := seal(*r.key.Load(), label(message.topic, message.JournalID, position), entries)
 	return &redis.XAddArgs{
 		Stream: streamKey(message.topic), MaxLen: streamLength, Approx: true,
-		Values: []any{"sender", r.sender, "journal", message.JournalID, "position", message.Position, "entries", entries},
+		Values: []any{"sender", r.sender, "journal", message.JournalID, "position", position, "entries", sealed},
 	}
 }
 
-func decode(item redis.XMessage) (Message, error) {
+// label is the part of a message that is authenticated but not hidden.
+func label(topic, journal, position string) string { return topic + " " + journal + " " + position }
+
+func decode(key []byte, topic string, item redis.XMessage) (Message, error) {
 	field := func(name string) string {
 		value, _ := item.Values[name].(string)
 		return value
 	}
+	entries, err := unseal(key, label(topic, field("journal"), field("position")), []byte(field("entries")))
+	if err != nil {
+		return Message{}, err
+	}
 	position, err := strconv.ParseInt(field("position"), 10, 64)
 	var run runtimev1.ReadJournalResponse
-	err = errors.Join(err, proto.Unmarshal([]byte(field("entries")), &run))
+	err = errors.Join(err, proto.Unmarshal(entries, &run))
 	return Message{JournalID: field("journal"), Position: position, Entries: run.GetEntries()}, err
 }

@@ -84,6 +84,7 @@ func (p *Projector) check(ctx context.Context) (progress, int64, error) {
 	if p.journal == "" {
 		p.head = 0
 	}
+	p.Bus.SetKey(head.GetBusKey())
 	p.journal, p.refusal, p.head = head.GetJournalId(), nil, max(p.head, head.GetPosition())
 	if at.position != p.applied {
 		p.applied = at.position

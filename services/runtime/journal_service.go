@@ -26,7 +26,7 @@ func (s *Service) Authenticate(ctx context.Context, request *runtimev1.Authentic
 // GetHead implements JournalService.
 func (s *Service) GetHead(ctx context.Context, _ *runtimev1.GetHeadRequest) (*runtimev1.GetHeadResponse, error) {
 	head, err := s.journal.Head(ctx)
-	return &runtimev1.GetHeadResponse{Position: head, JournalId: s.journal.ID()}, err
+	return &runtimev1.GetHeadResponse{Position: head, JournalId: s.journal.ID(), BusKey: s.journal.BusKey()}, err
 }
 
 // ReadJournal implements JournalService.

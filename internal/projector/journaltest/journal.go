@@ -86,7 +86,7 @@ func (j *Journal) GetHead(context.Context, *runtimev1.GetHeadRequest, ...grpc.Ca
 	if err := j.outage(); err != nil {
 		return nil, err
 	}
-	return &runtimev1.GetHeadResponse{JournalId: j.id, Position: int64(len(j.entries))}, nil
+	return &runtimev1.GetHeadResponse{JournalId: j.id, Position: int64(len(j.entries)), BusKey: []byte(j.id)}, nil
 }
 
 // ReadJournal implements the RPC.

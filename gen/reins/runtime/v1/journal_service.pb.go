@@ -158,7 +158,9 @@ type GetHeadResponse struct {
 	// Its last position.
 	Position int64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Tells this journal from any other.
-	JournalId     string `protobuf:"bytes,2,opt,name=journal_id,json=journalId,proto3" json:"journal_id,omitempty"`
+	JournalId string `protobuf:"bytes,2,opt,name=journal_id,json=journalId,proto3" json:"journal_id,omitempty"`
+	// Seals the messages that the services pass through Redis.
+	BusKey        []byte `protobuf:"bytes,3,opt,name=bus_key,json=busKey,proto3" json:"bus_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *GetHeadResponse) GetJournalId() string {
 		return x.JournalId
 	}
 	return ""
+}
+
+func (x *GetHeadResponse) GetBusKey() []byte {
+	if x != nil {
+		return x.BusKey
+	}
+	return nil
 }
 
 // Selects entries.
@@ -683,11 +692,12 @@ const file_reins_runtime_v1_journal_service_proto_rawDesc = "" +
 	"\rsecret_sha256\x18\x01 \x01(\fR\fsecretSha256\"E\n" +
 	"\x14AuthenticateResponse\x12-\n" +
 	"\x05token\x18\x01 \x01(\v2\x17.reins.runtime.v1.TokenR\x05token\"\x10\n" +
-	"\x0eGetHeadRequest\"L\n" +
+	"\x0eGetHeadRequest\"e\n" +
 	"\x0fGetHeadResponse\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x1d\n" +
 	"\n" +
-	"journal_id\x18\x02 \x01(\tR\tjournalId\"*\n" +
+	"journal_id\x18\x02 \x01(\tR\tjournalId\x12\x17\n" +
+	"\abus_key\x18\x03 \x01(\fR\x06busKey\"*\n" +
 	"\x12ReadJournalRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x03R\x05after\"H\n" +
 	"\x13ReadJournalResponse\x121\n" +

@@ -4,7 +4,9 @@ package journal
 
 import (
 	"context"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"embed"
 	"errors"
 	"log/slog"
@@ -63,6 +65,7 @@ type Journal struct {
 	// secret seals cursors.
 	secret string
 	era    string
+	busKey []byte
 
 	queue      chan *write
 	commitTime metric.Float64Histogram
@@ -97,6 +100,10 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	if err == nil {
 		j.era, err = j.EraAt(ctx, head)
 	}
+	if err == nil {
+		// The era is part of it, so that what a restore undid cannot be played again.
+		j.busKey, err = hkdf.Key(sha256.New, []byte(j.secret), nil, "bus "+j.era, sha256.Size)
+	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -105,6 +112,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	j.running.Go(func() { j.writeBatches(life) })
 	j.running.Go(func() { j.pruneAnswers(life) })
 	if db.Shared() {
+		j.Bus.SetKey(j.busKey)
 		messages := j.Bus.Subscribe(life, bus.JournalTopic)
 		j.running.Go(func() { j.follow(life, messages, head) })
 	}
@@ -126,6 +134,9 @@ func (j *Journal) identify(ctx context.Context, tx sqldb.Tx) (head int64, err er
 
 // ID tells this journal from any other.
 func (j *Journal) ID() string { return j.id }
+
+// BusKey seals what the services say of this journal on the bus.
+func (j *Journal) BusKey() []byte { return j.busKey }
 
 // Shared reports whether other replicas write to the journal too.
 func (j *Journal) Shared() bool { return j.db.Shared() }
