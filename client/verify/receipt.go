@@ -1,8 +1,10 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -25,7 +27,8 @@ func ParseReceipt(file []byte) (*auditv1.Receipt, error) {
 }
 
 // Receipt checks that a receipt's entries are in the log, that none about its action is left out, that its summary
-// is theirs, and that what ran is what was approved. It returns the checkpoint that this holds at.
+// is theirs, that an approval met the request's rules, and that what ran is what was approved. It returns the
+// checkpoint that this holds at.
 func (k Keys) Receipt(receipt *auditv1.Receipt) (Checkpoint, error) {
 	if receipt.GetFormat() != ReceiptFormat {
 		return Checkpoint{}, fmt.Errorf("the receipt's format is not %s", ReceiptFormat)
@@ -54,7 +57,8 @@ func (k Keys) Receipt(receipt *auditv1.Receipt) (Checkpoint, error) {
 	if !proto.Equal(summary, receipt.GetSummary()) {
 		return at, errors.New("the summary is not what the entries say")
 	}
-	return at, checkRun(summary)
+	facts, err := factsOf(receipt.GetEntries())
+	return at, cmp.Or(err, checkRun(summary), checkApproval(facts))
 }
 
 // Contents is the text that is signed to say which entries a receipt holds. An inclusion proof shows that an entry
@@ -78,6 +82,29 @@ func checkRun(summary *auditv1.Summary) error {
 		return errors.New("the log shows that the action ran without an approval")
 	case approved != "" && ran != approved:
 		return fmt.Errorf("the log shows that input %s was approved, and that input %s ran", approved, ran)
+	}
+	return nil
+}
+
+// checkApproval holds an approval to what stood in the log when it was given. The first fact is the request.
+func checkApproval(facts []fact) error {
+	var voters []string
+	for _, f := range facts {
+		switch request := facts[0]; {
+		case f.Kind == "request.voted":
+			voters = slices.Compact(slices.Sorted(slices.Values(f.Approvers)))
+		case f.Kind == "execution.begun":
+			return errors.New("the log shows that the action ran before it was approved")
+		case f.Kind != "request.decided":
+		case f.Decision != approve:
+			return nil
+		case request.Quorum > 1 && len(voters) < request.Quorum:
+			return fmt.Errorf("the log shows an approval by %d of the %d distinct approvers that it needed", len(voters), request.Quorum)
+		case slices.ContainsFunc(append(voters, f.Actor), func(name string) bool { return slices.Contains(request.Excluded, name) }):
+			return errors.New("the log shows an approval by someone whom the request excluded")
+		default:
+			return nil
+		}
 	}
 	return nil
 }

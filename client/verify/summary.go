@@ -26,25 +26,37 @@ type fact struct {
 	Executor    string   `json:"executor"`
 	Outcome     string   `json:"outcome"`
 	Approvers   []string `json:"approvers"`
+	Quorum      int      `json:"quorum"`
+	Excluded    []string `json:"excluded"`
 	Input       struct {
 		Sha256 string `json:"sha256"`
 	} `json:"input"`
 }
 
-// Summarize says what the entries of one pending action come to.
-func Summarize(entries []*auditv1.ProvenEntry) (*auditv1.Summary, error) {
-	summary := &auditv1.Summary{Decision: "pending"}
-	var request fact
+func factsOf(entries []*auditv1.ProvenEntry) ([]fact, error) {
+	facts := make([]fact, len(entries))
 	for i, entry := range entries {
-		var f fact
-		if err := json.Unmarshal([]byte(entry.GetLine()), &f); err != nil {
+		if err := json.Unmarshal([]byte(entry.GetLine()), &facts[i]); err != nil {
 			return nil, fmt.Errorf("entry %d: %w", entry.GetSeq(), err)
 		}
+	}
+	return facts, nil
+}
+
+// Summarize says what the entries of one pending action come to.
+func Summarize(entries []*auditv1.ProvenEntry) (*auditv1.Summary, error) {
+	facts, err := factsOf(entries)
+	if err != nil {
+		return nil, err
+	}
+	summary := &auditv1.Summary{Decision: "pending"}
+	var request fact
+	for i, f := range facts {
 		if i == 0 {
 			request, summary.PendingId, summary.Agent, summary.Tool = f, f.PendingID, f.Agent, f.Tool
 		}
 		if request.Kind != "request.created" || f.PendingID != request.PendingID {
-			return nil, fmt.Errorf("entry %d does not follow from one request", entry.GetSeq())
+			return nil, fmt.Errorf("entry %d does not follow from one request", entries[i].GetSeq())
 		}
 		switch f.Kind {
 		case "request.voted":
@@ -57,7 +69,7 @@ func Summarize(entries []*auditv1.ProvenEntry) (*auditv1.Summary, error) {
 			}
 		case "execution.begun", "execution.finished":
 			if summary.ExecutedSha256 != "" && f.InputSha256 != "" && f.InputSha256 != summary.ExecutedSha256 {
-				return nil, fmt.Errorf("entry %d ends a run of another input than the one that began", entry.GetSeq())
+				return nil, fmt.Errorf("entry %d ends a run of another input than the one that began", entries[i].GetSeq())
 			}
 			summary.ExecutedSha256, summary.Executor = cmp.Or(f.InputSha256, summary.ExecutedSha256), cmp.Or(f.Executor, summary.Executor)
 			summary.Outcome = cmp.Or(f.Outcome, "begun")
