@@ -186,6 +186,11 @@ inboxes:
 	assert.Equal(t, map[string]string{"deny": long}, until("chat.postMessage", "more bytes are not shown").Buttons)
 	click("U1", "approve", long)
 	until("chat.postEphemeral", "too long")
+	var refused []string
+	for _, entry := range r.audited("kind=decision.refused") {
+		refused = append(refused, entry.String("actor"))
+	}
+	assert.Equal(t, []string{"slack:U9", "cy", "bo", "ann"}, refused)
 	click("U1", "deny", long)
 	until("chat.update", "denied by ann")
 

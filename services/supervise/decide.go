@@ -21,7 +21,7 @@ import (
 func (s *Service) Decide(ctx context.Context, request *supervisev1.DecideRequest) (*supervisev1.DecideResponse, error) {
 	caller, key := auth.From(ctx), auth.IdempotencyKey(ctx)
 	if !caller.Has(auth.Decide) {
-		return nil, s.refuseScope(ctx, request)
+		return nil, s.refuseOutright(ctx, request, fault.New(fault.Forbidden, "this needs a token with the %s scope", auth.Decide))
 	}
 	decision, err := wellFormed(request.GetDecision())
 	if err := cmp.Or(err, limits.OptionalName("Idempotency-Key", key)); err != nil {

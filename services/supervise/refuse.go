@@ -29,10 +29,9 @@ func (s *Service) refuse(ctx context.Context, action *supervisev1.PendingAction,
 	return cmp.Or(projector.FromRuntime(err), cause)
 }
 
-// refuseScope refuses a caller that may decide nothing. The attempt is logged if it can see the action, as a program
-// can its own ask. It is told the same either way.
-func (s *Service) refuseScope(ctx context.Context, request *supervisev1.DecideRequest) error {
-	refusal := fault.New(fault.Forbidden, "this needs a token with the %s scope", auth.Decide)
+// refuseOutright refuses a caller whatever the action's rules say. The attempt is logged if the caller can see the
+// action, as a program can its own ask. It is told the same either way.
+func (s *Service) refuseOutright(ctx context.Context, request *supervisev1.DecideRequest, refusal error) error {
 	switch parked, err := s.request(ctx, request.GetId()); {
 	case fault.Is(err, fault.Unavailable):
 		return err

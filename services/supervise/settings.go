@@ -87,7 +87,7 @@ func (s *Service) slackApp(tenant string, settings *Slack) (*slackapp.App, error
 	}
 	return slackapp.New(slackapp.Config{
 		Tenant: tenant, Team: settings.Team, Channel: settings.Channel, Users: settings.Users, Agents: settings.Agents,
-		APIURL: address, BotToken: token, SigningSecret: secret, Inbox: s, DB: s.db, Log: s.log,
+		APIURL: address, BotToken: token, SigningSecret: secret, Inbox: s, Refuse: s.refuseOutright, DB: s.db, Log: s.log,
 	})
 }
 

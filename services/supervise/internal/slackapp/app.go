@@ -39,8 +39,10 @@ type Config struct {
 	Agents                          []string
 	APIURL, BotToken, SigningSecret string
 	Inbox                           Inbox
-	DB                              sqldb.DB
-	Log                             *slog.Logger
+	// Refuse audits a decision that the app itself turns away, and returns the error to tell.
+	Refuse func(ctx context.Context, request *supervisev1.DecideRequest, why error) error
+	DB     sqldb.DB
+	Log    *slog.Logger
 }
 
 // App is one tenant's Slack app.

@@ -54,21 +54,25 @@ func (a *App) Click(ctx context.Context, body []byte) error {
 }
 
 func (a *App) decide(ctx context.Context, slackUser, id string, approve bool) error {
+	request := &supervisev1.DecideRequest{Id: id, Decision: &supervisev1.Decision{Kind: &supervisev1.Decision_Reject{Reject: &supervisev1.Reject{}}}}
+	if approve {
+		request.Decision.Kind = &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{}}
+	}
 	user, known := a.Users[slackUser]
 	if !known {
-		return fault.New(fault.Forbidden, "Reins does not know the Slack user %s; its operator can add you to slack.users", slackUser)
+		return a.Refuse(a.as(ctx, User{Name: "slack:" + slackUser}, auth.Read), request,
+			fault.New(fault.Forbidden, "Reins does not know the Slack user %s; its operator can add you to slack.users", slackUser))
 	}
-	decision := &supervisev1.Decision{Kind: &supervisev1.Decision_Reject{Reject: &supervisev1.Reject{}}}
+	ctx = a.as(ctx, user, auth.Decide)
 	if approve {
 		action, err := a.read(ctx, id)
 		if err != nil {
 			return err
 		}
 		if why := unapprovable(action); why != "" {
-			return fault.New(fault.Forbidden, "%s", why)
+			return a.Refuse(ctx, request, fault.New(fault.Forbidden, "%s", why))
 		}
-		decision.Kind = &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{}}
 	}
-	_, err := a.Inbox.Decide(a.as(ctx, user, auth.Decide), &supervisev1.DecideRequest{Id: id, Decision: decision})
+	_, err := a.Inbox.Decide(ctx, request)
 	return err
 }
