@@ -34,6 +34,8 @@ type Config struct {
 	TLSCert, TLSKey, TLSCA     string
 	// AdminToken is the server's first token. If it is empty, one is made and kept in the data folder.
 	AdminToken string
+	// AuditKey signs the audit log, and must be the same on every replica. If it is empty, the data folder keeps one.
+	AuditKey string
 
 	Extensions Extensions
 	// Instrument records calls with the otel API's global providers.
@@ -57,7 +59,7 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	running, err := server.Start(ctx, server.Config{
 		Data: c.Data, HTTP: cmp.Or(c.HTTP, anyPort), GRPC: cmp.Or(c.GRPC, anyPort), File: c.File,
 		Postgres: c.Postgres, Redis: c.Redis, Advertise: c.Advertise, TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA,
-		AdminToken: c.AdminToken, Extensions: c.Extensions, Instrument: c.Instrument, Log: c.Log,
+		AdminToken: c.AdminToken, AuditKey: c.AuditKey, Extensions: c.Extensions, Instrument: c.Instrument, Log: c.Log,
 	})
 	if err != nil {
 		return nil, err

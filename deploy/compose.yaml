@@ -46,6 +46,7 @@ services:
     environment:
       <<: *stores
       REINS_AUDIT_SECRET: ${REINS_AUDIT_SECRET:?run ./secrets.sh >.env}
+      REINS_AUDIT_KEY: ${REINS_AUDIT_KEY:?run ./secrets.sh >.env}
 
   runtime:
     <<: *role

@@ -5,7 +5,7 @@ set -eu
 
 random() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }
 
-for name in REINS_ADMIN_TOKEN REINS_SUPERVISE_SECRET REINS_AUDIT_SECRET; do
+for name in REINS_ADMIN_TOKEN REINS_SUPERVISE_SECRET REINS_AUDIT_SECRET REINS_AUDIT_KEY; do
   printf '%s=%s\n' "$name" "$(random)"
 done
 if [ -z "${REINS_POSTGRES:-}" ]; then

@@ -55,6 +55,9 @@ func required() []string {
 	return names
 }
 
+// secrets lists the files that a backup has unless the operator supplies their content.
+func secrets() []string { return []string{datadir.AdminTokenFile, datadir.AuditKeyFile} }
+
 // Save writes a data folder to a new file, whether or not its server is running. warn is told of each of the
 // agents' files that is left out or would not hold still.
 func Save(ctx context.Context, dir datadir.Dir, file string, warn func(path, problem string)) (Manifest, error) {
@@ -155,9 +158,10 @@ func (p *packer) addAll(dir datadir.Dir, scratch string, manifest Manifest) erro
 		return err
 	}
 	files := []string{dir.Path(runtime.ReplicaFile)}
-	// A token that was supplied is in no file.
-	if _, err := os.Stat(dir.Path(datadir.AdminTokenFile)); !errors.Is(err, fs.ErrNotExist) {
-		files = append(files, dir.Path(datadir.AdminTokenFile))
+	for _, name := range secrets() {
+		if _, err := os.Stat(dir.Path(name)); !errors.Is(err, fs.ErrNotExist) {
+			files = append(files, dir.Path(name))
+		}
 	}
 	for _, schema := range schemas() {
 		files = append(files, sqldb.SQLiteFile(scratch, schema.Service))

@@ -96,7 +96,7 @@ func (u *unpacker) belongs(name string, kind byte) bool {
 	case name == agentsFolder:
 		return kind == tar.TypeDir
 	case path.Dir(name) == ".":
-		return kind == tar.TypeReg && (name == datadir.AdminTokenFile || slices.Contains(required(), name))
+		return kind == tar.TypeReg && slices.Contains(append(required(), secrets()...), name)
 	}
 	return u.kinds[path.Dir(name)] == tar.TypeDir
 }

@@ -38,6 +38,9 @@ func LoginDir() (string, error) {
 // AdminTokenFile holds the server's first token.
 const AdminTokenFile = "admin.token"
 
+// AuditKeyFile holds the key that signs the audit log, unless one is supplied.
+const AuditKeyFile = "audit.key"
+
 // Path returns the path of a file in the folder.
 func (d Dir) Path(name ...string) string { return filepath.Join(string(d), filepath.Join(name...)) }
 

@@ -7,12 +7,16 @@ import (
 	"os"
 	"strings"
 
+	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/services/audit"
 )
 
 // openAudit completes the audit service's config and opens it.
 func (c *Config) openAudit(ctx context.Context, config audit.Config) (service, error) {
 	config.Keys, config.Collector = c.AuditKey, audit.Collector{URL: c.AuditOTLP, Headers: c.AuditOTLPHeaders}
+	if c.plays(Runtime) {
+		config.Dir = datadir.Dir(c.Data)
+	}
 	if c.AuditKeyFile != "" {
 		keys, err := os.ReadFile(c.AuditKeyFile)
 		if err != nil {

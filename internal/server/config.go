@@ -94,7 +94,7 @@ func (c *Config) complete() (err error) {
 	}
 	c.HTTP, c.GRPC = cmp.Or(c.HTTP, DefaultHTTP), cmp.Or(c.GRPC, DefaultGRPC)
 	c.Log = cmp.Or(c.Log, slog.Default())
-	for _, secret := range []*string{&c.AdminToken, &c.SuperviseSecret, &c.AuditSecret} {
+	for _, secret := range []*string{&c.AdminToken, &c.SuperviseSecret, &c.AuditSecret, &c.AuditKey} {
 		*secret = strings.TrimSpace(*secret) // A secret made with echo ends in a newline.
 	}
 	if c.plays(Runtime) {
@@ -152,6 +152,8 @@ func (c *Config) check() error {
 	}
 	refuse(c.SuperviseSecret != "" && c.SuperviseSecret == c.AuditSecret, "REINS_SUPERVISE_SECRET must differ from REINS_AUDIT_SECRET")
 	refuse(c.AuditKeyFile != "" && c.AuditKey != "", "give --audit-key-file or REINS_AUDIT_KEY, not both")
+	refuse(c.plays(Audit) && !c.plays(Runtime) && c.AuditKeyFile+c.AuditKey == "",
+		"--audit-key-file or REINS_AUDIT_KEY is required, the same for every audit replica; make it with: reins audit keygen")
 	refuse(!fitsHeader(c.AdminToken), "REINS_ADMIN_TOKEN must hold only visible ASCII characters")
 	refuse((c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together")
 	refuse(c.TLSClientCA != "" && c.TLSCert == "", "--tls-client-ca needs --tls-cert and --tls-key")

@@ -43,7 +43,7 @@ func TestACallIsPassedToTheReplicaWithTheFiles(t *testing.T) {
 	replica := func() (*server.Server, runtimev1.RuntimeServiceClient) {
 		s, err := server.Start(ctx, server.Config{
 			Data: t.TempDir(), HTTP: "127.0.0.1:0", GRPC: "127.0.0.1:0", Postgres: postgres, AdminToken: "a-made-up-admin-token-for-this-test",
-			TLSCert: pair, TLSKey: pair, TLSCA: pair, TLSClientCA: pair, Log: slog.New(slog.DiscardHandler),
+			TLSCert: pair, TLSKey: pair, TLSCA: pair, TLSClientCA: pair, AuditKey: strings.Repeat("5e", 32), Log: slog.New(slog.DiscardHandler),
 		})
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = s.Close() })

@@ -105,7 +105,7 @@ func TestReplicasThatStartTogetherHaveOneAdminToken(t *testing.T) {
 	var starts errgroup.Group
 	for i := range replicas {
 		config := local(t)
-		config.Postgres = database
+		config.Postgres, config.AuditKey = database, strings.Repeat("5e", 32)
 		starts.Go(func() (err error) {
 			if replicas[i], err = Start(t.Context(), config); err == nil {
 				t.Cleanup(func() { assert.NoError(t, replicas[i].Close()) })
@@ -155,6 +155,7 @@ func TestABadConfigIsRefusedByNameAndWithoutItsSecrets(t *testing.T) {
 		"must differ from REINS_AUDIT_SECRET": func(c *Config) { c.SuperviseSecret, c.AuditSecret = secret, secret },
 		"must differ from REINS_ADMIN_TOKEN":  func(c *Config) { c.SuperviseSecret, c.AdminToken = secret, secret },
 		"REINS_ADMIN_TOKEN must hold":         func(c *Config) { c.AdminToken = secret + " é" },
+		"REINS_AUDIT_KEY is required":         func(c *Config) { c.Roles = []string{Audit} },
 		"--audit-addr is required":            func(c *Config) { c.Roles = []string{Gateway} },
 		`-addr: "nowhere" is not HOST:PORT`: func(c *Config) {
 			c.Roles, c.RuntimeAddr, c.SuperviseAddr, c.AuditAddr = []string{Gateway}, "nowhere", "nowhere", "nowhere"

@@ -14,6 +14,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/bus"
+	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/projector"
 	"github.com/reins-dev/reins/internal/projector/tenantlog"
 	"github.com/reins-dev/reins/internal/sqldb"
@@ -31,8 +32,9 @@ type Config struct {
 	Bus     bus.Bus
 	Runtime runtimev1.JournalServiceClient
 	Log     *slog.Logger
-	// Keys holds the private keys that sign checkpoints, between white space. With none, the database keeps one.
+	// Keys holds the private keys that sign checkpoints, between white space. With none, Dir keeps one.
 	Keys string
+	Dir  datadir.Dir
 	// Collector, if it has a URL, is sent every entry.
 	Collector Collector
 }
@@ -59,7 +61,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	})}
 	s.log = tenantlog.New(s.projector, tenantlog.Format[*auditv1.Entry]{Cut: cutLine, Decode: decodeLine})
 	if s.forwarder, err = newForwarder(s, config.Collector); err == nil {
-		s.signer, err = openSigner(ctx, db, config.Keys)
+		s.signer, err = openSigner(ctx, db, config.Keys, config.Dir)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

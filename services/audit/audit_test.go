@@ -18,6 +18,7 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/bus"
+	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/projector/journaltest"
@@ -29,15 +30,16 @@ type world struct {
 	*journaltest.Journal
 	tb  testing.TB
 	bus bus.Bus
+	dir datadir.Dir
 }
 
 func newWorld(tb testing.TB) *world {
 	on := bus.NewMemory()
-	return &world{journaltest.New(on), tb, on}
+	return &world{journaltest.New(on), tb, on, datadir.Dir(tb.TempDir())}
 }
 
 func (w *world) open(at sqldb.Location) *Service {
-	s, err := Open(w.tb.Context(), Config{Store: at, Bus: w.bus, Runtime: w})
+	s, err := Open(w.tb.Context(), Config{Store: at, Bus: w.bus, Runtime: w, Dir: w.dir})
 	require.NoError(w.tb, err)
 	w.tb.Cleanup(func() { require.NoError(w.tb, s.Close()) })
 	return s

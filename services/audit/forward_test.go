@@ -58,7 +58,7 @@ func TestTheCollectorGetsEveryEntryOnceThroughOutagesAndRestarts(t *testing.T) {
 		want := exportOf(ctx, t, s).String()
 		stop()
 
-		again, err := Open(context.Background(), Config{Store: at, Bus: w.bus, Runtime: w, Collector: config})
+		again, err := Open(context.Background(), Config{Store: at, Bus: w.bus, Runtime: w, Dir: w.dir, Collector: config})
 		require.NoError(t, err)
 		defer again.Close()
 		defer journaltest.Run(t, again.Run)()

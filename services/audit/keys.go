@@ -2,22 +2,31 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
 
-const keyName = "reins-audit"
+const (
+	keyName = "reins-audit"
+	// shortestKey is in bytes. A key in hex suits those who make their secrets before they have the program.
+	shortestKey = 24
+)
 
 // NewKey returns a new private key for Config.Keys.
 func NewKey() (string, error) {
@@ -48,38 +57,58 @@ type signer struct {
 	roots, marks []string
 }
 
-// openSigner takes the given keys, and erases the stored one for good. Given none, it shares the stored key with the
-// other replicas, and makes it on the first start.
-func openSigner(ctx context.Context, db sqldb.DB, given string) (*signer, error) {
-	s := &signer{db: db}
-	if err := s.load(given); err != nil {
-		return nil, err
-	}
-	var stored string
-	err := db.Write(ctx, func(tx sqldb.Tx) error {
-		private, err := NewKey()
-		if err != nil {
+// openSigner takes the given keys, or else the one in a data folder. No private key is ever in the database, so
+// whoever can rewrite the log cannot sign it again.
+func openSigner(ctx context.Context, db sqldb.DB, given string, dir datadir.Dir) (s *signer, err error) {
+	err = db.Write(ctx, func(tx sqldb.Tx) error {
+		s = &signer{db: db}
+		tx.Serialize()
+		tx.Exec(`UPDATE signer SET id = $1 WHERE id = ''`, ids.New("a"))
+		var current string
+		if _, err := sqldb.One(ctx, tx, []any{&s.store, &current}, `SELECT id, public FROM signer`); err != nil {
 			return err
 		}
-		tx.Exec(`UPDATE signer SET id = $1 WHERE id = ''`, ids.New("a"))
-		if len(s.marks) > 0 {
-			tx.Exec(`UPDATE signer SET public = $1, private = ''`, strings.Join(s.marks, " "))
-		} else {
-			tx.Exec(`UPDATE signer SET public = $1, private = $2 WHERE public = ''`, markOf(private), private)
+		keys, err := given, error(nil)
+		if given == "" {
+			keys, err = keptKey(dir, current == "")
 		}
-		_, err = sqldb.One(ctx, tx, []any{&s.store, &stored}, `SELECT id, private FROM signer`)
-		return err
+		if err := cmp.Or(err, s.load(keys)); err != nil {
+			return err
+		}
+		// Only a key that the operator names may replace the log's.
+		if len(s.roots) == 0 || given == "" && current != "" && !s.holdsAny(current) {
+			return fmt.Errorf("this replica lacks the log's signing key: give it with --audit-key-file or REINS_AUDIT_KEY, "+
+				"or copy %s from the data folder of the first replica", datadir.AuditKeyFile)
+		}
+		tx.Exec(`UPDATE signer SET public = $1`, strings.Join(s.marks, " "))
+		return nil
 	})
-	if err != nil {
-		return nil, err
+	return s, err
+}
+
+// keptKey reads the key in a data folder, and makes it for a log that has never had one.
+func keptKey(dir datadir.Dir, first bool) (string, error) {
+	if dir == "" {
+		return "", nil
 	}
-	return s, s.load(stored)
+	key, err := dir.Read(datadir.AuditKeyFile)
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
+		return key, err
+	case !first:
+		return "", nil
+	}
+	if key, err = NewKey(); err != nil {
+		return "", err
+	}
+	return key, dir.Write(datadir.AuditKeyFile, key)
 }
 
 func (s *signer) load(keys string) error {
 	for i, key := range strings.Fields(keys) {
-		if _, err := note.NewSigner(key); err != nil {
-			return fmt.Errorf("signing key %d is not a private key as `reins audit keygen` prints it", i+1)
+		_, notMade := note.NewSigner(key)
+		if secret, notHex := hex.DecodeString(key); notMade != nil && (notHex != nil || len(secret) < shortestKey) {
+			return fmt.Errorf("signing key %d is neither a private key as `reins audit keygen` prints it, nor %d or more random bytes in hex", i+1, shortestKey)
 		}
 		if !slices.Contains(s.roots, key) {
 			s.roots, s.marks = append(s.roots, key), append(s.marks, markOf(key))
@@ -88,13 +117,17 @@ func (s *signer) load(keys string) error {
 	return nil
 }
 
+func (s *signer) holdsAny(marks string) bool {
+	return slices.ContainsFunc(strings.Fields(marks), func(mark string) bool { return slices.Contains(s.marks, mark) })
+}
+
 // check refuses a replica that shares no key with the latest to start, since callers cannot choose their replica.
 func (s *signer) check(ctx context.Context) error {
 	var current string
 	if _, err := sqldb.One(ctx, s.db, []any{&current}, `SELECT public FROM signer`); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(strings.Fields(current), func(key string) bool { return slices.Contains(s.marks, key) }) {
+	if !s.holdsAny(current) {
 		return fault.New(fault.Unavailable, "this audit replica lacks the log's signing key: start it with --audit-key-file or REINS_AUDIT_KEY, as the others")
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reins-dev/reins/client/verify"
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
+	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/projector/journaltest"
 	"github.com/reins-dev/reins/internal/sqldb"
@@ -171,7 +172,7 @@ func TestKeysAreSharedRotatedAndNeverReplacedByMistake(t *testing.T) {
 		w.ask("first")
 		// signWith starts a replica, and returns the public keys that its checkpoint holds under.
 		signWith := func(keys string, candidates ...string) (holds []string, public []string, _ error) {
-			s, err := Open(ctx, Config{Store: at, Bus: w.bus, Runtime: w, Keys: keys})
+			s, err := Open(ctx, Config{Store: at, Bus: w.bus, Runtime: w, Keys: keys, Dir: w.dir})
 			if err != nil {
 				return nil, nil, err
 			}
@@ -188,8 +189,15 @@ func TestKeysAreSharedRotatedAndNeverReplacedByMistake(t *testing.T) {
 		}
 		_, made, err := signWith("")
 		require.NoError(t, err)
+		own := w.dir
+		w.dir = datadir.Dir(t.TempDir())
+		_, _, err = signWith("")
+		assert.ErrorContains(t, err, "lacks the log's signing key", "the database is not enough to sign with")
+		assert.NoFileExists(t, w.dir.Path(datadir.AuditKeyFile))
+		w.dir = own
+
 		private1, _ := NewKey()
-		private2, _ := NewKey()
+		private2 := strings.Repeat("5e", shortestKey)
 		_, public1 := tenantKey(private1, "acme")
 		_, public2 := tenantKey(private2, "acme")
 		for _, step := range []struct {
@@ -203,8 +211,10 @@ func TestKeysAreSharedRotatedAndNeverReplacedByMistake(t *testing.T) {
 		}
 		_, _, err = signWith("")
 		assert.ErrorContains(t, err, "lacks the log's signing key")
-		_, _, err = signWith(private1[:len(private1)-2])
-		assert.ErrorContains(t, err, "signing key 1")
-		assert.NotContains(t, err.Error(), "PRIVATE")
+		for _, unfit := range []string{private1[:len(private1)-2], public1, private2[2:]} {
+			_, _, err = signWith(unfit)
+			assert.ErrorContains(t, err, "signing key 1")
+			assert.NotContains(t, err.Error(), unfit)
+		}
 	})
 }

@@ -28,9 +28,8 @@ spec:
               valueFrom: {secretKeyRef: {name: reins, key: REINS_REDIS}}
             - name: REINS_AUDIT_SECRET
               valueFrom: {secretKeyRef: {name: reins, key: REINS_AUDIT_SECRET}}
-            # From `reins audit keygen`. Without it, the replicas share a key that PostgreSQL keeps.
             - name: REINS_AUDIT_KEY
-              valueFrom: {secretKeyRef: {name: reins, key: REINS_AUDIT_KEY, optional: true}}
+              valueFrom: {secretKeyRef: {name: reins, key: REINS_AUDIT_KEY}}
           resources:
             requests: {cpu: 250m, memory: 128Mi}
             limits: {memory: 1Gi}

@@ -107,7 +107,8 @@ func New(yard *servers.Yard, options Options) (*Deployment, error) {
 	roles := []string{""}
 	if options.Replicas > 0 {
 		roles = server.Roles()
-		settings = append(settings, "REINS_ADMIN_TOKEN="+rand.Text(), "REINS_SUPERVISE_SECRET="+rand.Text(), "REINS_AUDIT_SECRET="+rand.Text())
+		settings = append(settings, "REINS_ADMIN_TOKEN="+rand.Text(), "REINS_SUPERVISE_SECRET="+rand.Text(), "REINS_AUDIT_SECRET="+rand.Text(),
+			fmt.Sprintf("REINS_AUDIT_KEY=%x", rand.Text()))
 	}
 	for _, role := range roles {
 		var addrs []string

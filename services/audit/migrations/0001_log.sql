@@ -38,10 +38,9 @@ CREATE TABLE trees (tenant TEXT PRIMARY KEY, size INTEGER NOT NULL, edge BLOB NO
 -- The leaves and nodes that a chunk's entries added to the tree, in tlog's order of storage.
 CREATE TABLE hashes (tenant TEXT NOT NULL, chunk INTEGER NOT NULL, stored BLOB NOT NULL, PRIMARY KEY (tenant, chunk));
 
--- One row. id tells this database from one made afresh. public names the keys of the latest replica to start, and
--- private is the key that Reins made, until a replica is given one.
-CREATE TABLE signer (id TEXT NOT NULL, public TEXT NOT NULL, private TEXT NOT NULL);
-INSERT INTO signer VALUES ('', '', '');
+-- One row. id tells this database from one made afresh. public names the keys of the latest replica to start.
+CREATE TABLE signer (id TEXT NOT NULL, public TEXT NOT NULL);
+INSERT INTO signer VALUES ('', '');
 
 -- The principals that have recorded events, numbered to keep the next table's keys short.
 CREATE TABLE recorders (number INTEGER PRIMARY KEY, tenant TEXT NOT NULL, principal TEXT NOT NULL, UNIQUE (tenant, principal));
