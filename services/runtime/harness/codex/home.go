@@ -1,21 +1,20 @@
 package codex
 
 import (
-	"bytes"
 	"context"
-	_ "embed" // for the config's template
+	_ "embed" // for the fixed config
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"text/template"
 
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
-//go:embed config.toml.tmpl
-var configTemplate string
+//go:embed config.toml
+var fixedConfig string
 
 const keyVariable = "REINS_MODEL_KEY"
 
@@ -50,10 +49,7 @@ func (r *run) prepareHome(ctx context.Context, options Options, command *sandbox
 	}
 	command.Env = append(command.Env, private...)
 
-	config, err := renderConfig(options, r.Cwd, private)
-	if err != nil {
-		return err
-	}
+	config := renderConfig(options, r.Cwd, private)
 	// Unlike a thread's developer instructions, AGENTS.md is read again when a thread is resumed.
 	for name, content := range map[string][]byte{"config.toml": config, "AGENTS.md": []byte(r.Guide(ctx, "AGENTS.md")), "installation_id": nil} {
 		if err := os.WriteFile(filepath.Join(home, name), content, 0o644); err != nil {
@@ -76,30 +72,28 @@ func dropMovedIndex(home string) error {
 	return os.WriteFile(note, []byte(home), 0o644)
 }
 
-func renderConfig(options Options, cwd string, private []string) ([]byte, error) {
-	layout := options.Sandbox.Layout()
-	values := struct {
-		UseLogin              bool
-		ModelURL, KeyVariable string
-		Private, Untrusted    []string
-	}{UseLogin: options.UseLogin, ModelURL: layout.ModelURL, KeyVariable: keyVariable}
+// renderConfig completes the fixed config. A JSON string, or a list of them, is the same in TOML.
+func renderConfig(options Options, cwd string, private []string) []byte {
+	var names []string
 	for _, pair := range private {
 		name, _, _ := strings.Cut(pair, "=")
-		values.Private = append(values.Private, name)
+		names = append(names, name)
 	}
+	config := fmt.Appendf(nil, "%s\n[shell_environment_policy]\nexclude = %s\n", fixedConfig, exactjson.Encode(names))
+
+	// One id serves a key and a login, since a thread cannot be resumed under another provider.
+	config = append(config, "\n[model_providers.reins]\nwire_api = 'responses'\n"...)
+	if options.UseLogin {
+		config = append(config, "name = 'OpenAI'\nrequires_openai_auth = true\n"...)
+	} else {
+		config = fmt.Appendf(config, "name = 'Reins'\nbase_url = %s\nenv_key = '%s'\n", exactjson.Encode(options.Sandbox.Layout().ModelURL), keyVariable)
+	}
+
+	// Codex loads config, rules, hooks and MCP servers from a folder unless it is marked untrusted.
 	for folder := cwd; ; folder = filepath.Dir(folder) {
-		values.Untrusted = append(values.Untrusted, folder)
+		config = fmt.Appendf(config, "\n[projects.%s]\ntrust_level = 'untrusted'\n", exactjson.Encode(folder))
 		if folder == filepath.Dir(folder) {
-			break
+			return config
 		}
 	}
-	// A JSON string is also a TOML string.
-	quote := func(text string) string { return string(exactjson.Encode(text)) }
-	parsed, err := template.New("config").Funcs(template.FuncMap{"quote": quote}).Parse(configTemplate)
-	if err != nil {
-		return nil, err
-	}
-	var config bytes.Buffer
-	err = parsed.Execute(&config, values)
-	return config.Bytes(), err
 }
