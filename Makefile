@@ -7,8 +7,9 @@ MODULES = $(shell go list -m -f '{{.Dir}}')
 
 .PHONY: build test generate generators check-generated check-tidy lint
 
+# The tag leaves out gRPC's debug pages, whose templates make the linker keep 20 MB of unused methods.
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/reins
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o bin/ ./cmd/reins
 
 # Many tests wait on a server, so more run at once than there are cores. For example: GOFLAGS=-race make test
 test:

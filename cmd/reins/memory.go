@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -9,17 +10,24 @@ import (
 )
 
 const (
-	// heapFloor makes the collector wait for more garbage. The live heap is so small that it would otherwise run
-	// many times a second. The pages are never touched, and so take no memory themselves.
-	heapFloor = 24 << 20
+	// garbageFloor is the least that the collector waits for. The live heap is so small that it would otherwise run
+	// many times a second.
+	garbageFloor = 56 << 20
 	// A server that allocates under quietBytes in a second is at rest.
 	quietBytes = 1 << 20
 )
 
+func heapMetric(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 // tendHeap trades memory for speed while the server is busy, and gives it back when the work ends.
 func tendHeap(ctx context.Context) {
-	defer runtime.KeepAlive(make([]byte, heapFloor))
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	if os.Getenv("GOGC") == "" {
+		paceCollector(struct{}{})
+	}
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for previous, freedAt := uint64(0), uint64(0); ; {
@@ -28,12 +36,20 @@ func tendHeap(ctx context.Context) {
 			return
 		case <-ticks.C:
 		}
-		metrics.Read(allocated)
-		now := allocated[0].Value.Uint64()
-		if now-previous < quietBytes && now-freedAt > heapFloor {
+		now := heapMetric("/gc/heap/allocs:bytes")
+		if now-previous < quietBytes && now-freedAt > 8*quietBytes {
+			runtime.GC() // Pooled buffers outlive one collection.
 			debug.FreeOSMemory()
 			freedAt = now
 		}
 		previous = now
 	}
+}
+
+// paceCollector runs again after each collection, which finds the object that it leaves behind.
+func paceCollector(struct{}) {
+	const leastHeap = 4 << 20
+	roots := heapMetric("/gc/scan/stack:bytes") + heapMetric("/gc/scan/globals:bytes")
+	debug.SetGCPercent(int(max(100, 100*garbageFloor/max(leastHeap, heapMetric("/gc/heap/live:bytes")+roots))))
+	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
 }

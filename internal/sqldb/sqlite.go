@@ -11,15 +11,20 @@ import (
 	"strings"
 	"sync"
 
-	_ "modernc.org/sqlite" // Registers the driver.
+	"modernc.org/sqlite"
 )
 
-const sqliteReaders = 4
+const (
+	sqliteReaders = 4
+	// The system caches the files too, so these hold only the tops and the growing ends of the trees.
+	writerCache = "cache_size(-1024)"
+	readerCache = "cache_size(-256)"
+)
 
 type sqliteDB struct {
 	readers *sqlitePool
 	writing sync.Mutex
-	writer  *sqlitePool
+	writer  *sqliteWriter
 }
 
 // SQLiteFile is where a service's database lies in a data folder.
@@ -39,15 +44,17 @@ func openSQLite(ctx context.Context, dir string, schema Schema) (DB, error) {
 			return nil, err
 		}
 	}
+	// It is as durable as fsync, and leaves out the file's times. A system that lacks it keeps fsync.
+	_, _ = sqlite.Fdatasync(true)
 	synchronous := "synchronous(FULL)"
 	if schema.Rebuildable {
 		synchronous = "synchronous(NORMAL)"
 	}
-	writer, err := openSQLitePool(file, 1, "journal_mode(WAL)", synchronous, "fullfsync(1)", "wal_autocheckpoint(4000)", "cache_size(-8000)")
+	writer, err := openSQLiteWriter(file, "journal_mode(WAL)", synchronous, "fullfsync(1)", "wal_autocheckpoint(4000)", writerCache)
 	if err != nil {
 		return nil, err
 	}
-	readers, err := openSQLitePool(file, sqliteReaders, "query_only(1)")
+	readers, err := openSQLitePool(file, sqliteReaders, "query_only(1)", readerCache)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
@@ -71,7 +78,7 @@ func (db *sqliteDB) Write(ctx context.Context, fn func(Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	tx := &sqliteTx{pool: db.writer}
+	tx := &sqliteTx{writer: db.writer}
 	if tx.Exec("BEGIN IMMEDIATE"); tx.err != nil {
 		return tx.err
 	}
@@ -96,39 +103,10 @@ func (*sqliteDB) Lead(ctx context.Context, _ string, fn func(context.Context) er
 	return fn(ctx)
 }
 
-func (db *sqliteDB) Close() error { return errors.Join(db.readers.Close(), db.writer.Close()) }
-
-// sqliteTx relies on its pool having one connection, which spares preparing each statement again.
-type sqliteTx struct {
-	pool *sqlitePool
-	err  error
-}
-
-func (tx *sqliteTx) Exec(statement string, args ...any) {
-	if tx.err == nil {
-		tx.err = tx.pool.exec(statement, args)
-	}
-}
-
-func (tx *sqliteTx) Later(each func(Scan) error, query string, args ...any) {
-	if tx.err == nil {
-		tx.err = tx.pool.query(each, query, args)
-	}
-}
-
-// Serialize has nothing to do, since SQLite has one writer at a time.
-func (*sqliteTx) Serialize() {}
-
-func (tx *sqliteTx) Query(_ context.Context, each func(Scan) error, query string, args ...any) error {
-	if tx.err != nil {
-		return tx.err
-	}
-	return tx.pool.query(each, query, args)
-}
-
-func (tx *sqliteTx) script(_ context.Context, statements string) error {
-	_, err := tx.pool.Exec(statements)
-	return err
+func (db *sqliteDB) Close() error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	return errors.Join(db.readers.Close(), db.writer.Close())
 }
 
 // sqlitePool prepares each statement once. It passes no context, since the driver would start a goroutine
@@ -158,7 +136,7 @@ func (p *sqlitePool) prepared(text string) (*sql.Stmt, error) {
 	if statement, ok := p.statements.Load(text); ok {
 		return statement.(*sql.Stmt), nil
 	}
-	statement, err := p.Prepare(strings.ReplaceAll(text, "$", "?"))
+	statement, err := p.Prepare(sqliteDialect(text))
 	if err != nil {
 		return nil, failed(err)
 	}
@@ -166,20 +144,17 @@ func (p *sqlitePool) prepared(text string) (*sql.Stmt, error) {
 	return statement, nil
 }
 
-func (p *sqlitePool) exec(text string, args []any) error {
-	statement, err := p.prepared(text)
-	if err != nil {
-		return err
-	}
-	_, err = statement.Exec(args...)
-	return failed(err)
-}
-
 func (p *sqlitePool) query(each func(Scan) error, text string, args []any) error {
 	statement, err := p.prepared(text)
 	if err != nil {
 		return err
 	}
+	return visitStatement(statement, each, args)
+}
+
+func sqliteDialect(text string) string { return strings.ReplaceAll(text, "$", "?") }
+
+func visitStatement(statement *sql.Stmt, each func(Scan) error, args []any) error {
 	result, err := statement.Query(args...)
 	if err != nil {
 		return failed(err)

@@ -55,7 +55,7 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-const cachedStates = 4096
+const cachedStates = 2048
 
 // Journal is safe for concurrent use. What it returns is shared, and must not be changed.
 type Journal struct {

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	recentSlots    = 4096
+	recentSlots    = 2048
 	recentMaxBytes = 8 << 10
 )
 
