@@ -6,38 +6,65 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"net/http"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
+
+// delivery is when a watcher got an event, and a hash of its bytes.
+type delivery struct {
+	at   time.Time
+	hash uint64
+}
+
+// watchRaw fills deliveries without decoding, since a thousand decoders would take more of the cores than the server.
+func (b *bench) watchRaw(ctx context.Context, running *errgroup.Group, deliveries []delivery, seen func([]byte) uint64) error {
+	stream, err := b.Inbox.WatchInbox(ctx, &supervisev1.WatchInboxRequest{})
+	if err == nil {
+		_, err = stream.Header()
+	}
+	if err != nil {
+		return err
+	}
+	running.Go(func() error {
+		var raw emptypb.Empty
+		for i := range deliveries {
+			if err := stream.RecvMsg(&raw); err != nil {
+				return err
+			}
+			deliveries[i] = delivery{time.Now(), seen(raw.ProtoReflect().GetUnknown())}
+		}
+		return nil
+	})
+	return nil
+}
 
 // watchers times each delivery from the event's own stamp, which is taken just before its commit.
 func (b *bench) watchers() error {
 	const watchers, perSecond, events = 1000, 200, 1000
 	ctx, stop := context.WithCancel(b.ctx)
 	defer stop()
-	delays := make([]time.Duration, watchers*events)
+	deliveries, seed := make([]delivery, watchers*events), maphash.MakeSeed()
+	var sent [][]byte
 	var running errgroup.Group
-	for mine := range slices.Chunk(delays, events) {
-		feed, err := b.WatchInbox(ctx, &supervisev1.WatchInboxRequest{})
+	for watcher := range watchers {
+		err := b.watchRaw(ctx, &running, deliveries[watcher*events:][:events], func(wire []byte) uint64 {
+			if watcher == 0 {
+				sent = append(sent, wire)
+			}
+			return maphash.Bytes(seed, wire)
+		})
 		if err != nil {
 			return err
 		}
-		running.Go(func() error {
-			for i := range mine {
-				event, err := feed.Next()
-				if err != nil {
-					return err
-				}
-				mine[i] = time.Since(event.At.AsTime())
-			}
-			return nil
-		})
 	}
 	ticks := time.NewTicker(time.Second / perSecond)
 	defer ticks.Stop()
@@ -51,10 +78,26 @@ func (b *bench) watchers() error {
 			return err
 		})
 	}
-	err := running.Wait()
+	if err := running.Wait(); err != nil {
+		return err
+	}
+	var delays []time.Duration
+	for i, wire := range sent {
+		var reply supervisev1.WatchInboxResponse
+		if err := proto.Unmarshal(wire, &reply); err != nil {
+			return err
+		}
+		for watcher := range watchers {
+			got := deliveries[watcher*events+i]
+			if got.hash != deliveries[i].hash {
+				return fmt.Errorf("watcher %d got another event than %v", watcher, &reply)
+			}
+			delays = append(delays, got.at.Sub(reply.GetEvent().GetAt().AsTime()))
+		}
+	}
 	slices.Sort(delays)
 	say("1,000 watchers at 200 events/s", "p50 %s, p99 %s", delays[len(delays)/2].Round(time.Millisecond), delays[len(delays)*99/100].Round(time.Millisecond))
-	return err
+	return nil
 }
 
 func (b *bench) catchUp() error {

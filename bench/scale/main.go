@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os/exec"
+	"regexp"
 	"slices"
 	"time"
 
@@ -27,28 +28,41 @@ type bench struct {
 
 func main() {
 	parked := flag.Int("parked", 1_000_000, "how many turns to leave parked")
+	only := flag.String("only", "", "a regular expression for the steps to take: idle, rate, watchers, fill, pages, command, catch-up, restart")
+	program := flag.String("program", "", "a reins to measure, instead of one built from this checkout")
 	flag.Parse()
-	if err := run(*parked); err != nil {
+	if err := run(*parked, regexp.MustCompile(*only), *program); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(parked int) error {
+func run(parked int, only *regexp.Regexp, program string) error {
 	yard, err := servers.NewYard()
 	if err != nil {
 		return err
 	}
 	defer yard.Close()
-	b := &bench{ctx: context.Background(), parked: parked}
-	if b.program, err = deployment.Build(yard.Dir); err != nil {
-		return err
+	b := &bench{ctx: context.Background(), parked: parked, program: program}
+	if program == "" {
+		if b.program, err = deployment.Build(yard.Dir); err != nil {
+			return err
+		}
 	}
 	if b.Server, err = reins.Deploy(b.ctx, yard, deployment.Options{Program: b.program}); err != nil {
 		return err
 	}
 	defer b.Close()
-	for _, step := range []func() error{b.idle, b.rate, b.watchers, b.fill, b.pages, b.command, b.catchUp, b.rate, b.restart} {
-		if err := step(); err != nil {
+	for _, step := range []struct {
+		name string
+		take func() error
+	}{
+		{"idle", b.idle}, {"rate", b.rate}, {"watchers", b.watchers}, {"fill", b.fill}, {"pages", b.pages},
+		{"command", b.command}, {"catch-up", b.catchUp}, {"rate", b.rate}, {"restart", b.restart},
+	} {
+		if !only.MatchString(step.name) {
+			continue
+		}
+		if err := step.take(); err != nil {
 			return err
 		}
 	}
@@ -117,12 +131,12 @@ func (b *bench) pages() error {
 
 func (b *bench) command() error {
 	times, err := timed(21, func() error {
-		command := exec.Command(b.program, "inbox", "pending", "--limit", "50")
+		command := exec.Command(b.program, "inbox", "pending")
 		command.Env = []string{"REINS_ADDR=" + b.Deployment.GRPC, "REINS_TOKEN=" + b.Deployment.AdminToken}
 		return command.Run()
 	})
 	if err == nil {
-		say("reins inbox pending --limit 50, as a process", "p50 %s", times[len(times)/2])
+		say("reins inbox pending, as a process", "p50 %s", times[len(times)/2])
 	}
 	return err
 }

@@ -12,44 +12,60 @@ import (
 	"github.com/reins-dev/reins/internal/limits"
 )
 
-// change is a record of the feed. It is stored as two length-prefixed fields.
+// change is a record of the feed. It is stored as its agent, with a length before it, and then a WatchInboxResponse.
 type change struct {
 	agent string
 	event *supervisev1.InboxEvent
 }
 
 func (c change) encode() ([]byte, error) {
-	size := proto.Size(c.event)
-	record := make([]byte, 0, protowire.SizeBytes(len(c.agent))+protowire.SizeBytes(size))
-	record = protowire.AppendVarint(protowire.AppendString(record, c.agent), uint64(size))
-	return proto.MarshalOptions{}.MarshalAppend(record, c.event)
+	return proto.MarshalOptions{}.MarshalAppend(protowire.AppendString(nil, c.agent), &supervisev1.WatchInboxResponse{Event: c.event})
 }
 
-// splitChange returns a length of 0 for a damaged record.
-func splitChange(records []byte) (agent, event []byte, length int) {
+// splitChange returns no reply for a damaged record.
+func splitChange(records []byte) (agent, reply, rest []byte) {
 	agent, n := protowire.ConsumeBytes(records)
-	event, m := protowire.ConsumeBytes(records[max(n, 0):])
+	_, _, m := protowire.ConsumeField(records[max(n, 0):])
 	if n < 0 || m < 0 {
-		return nil, nil, 0
+		return nil, nil, nil
 	}
-	return agent, event, n + m
+	return agent, records[n : n+m], records[n+m:]
 }
 
 func cutChange(records []byte) (first, rest []byte) {
-	_, _, length := splitChange(records)
-	if length == 0 {
-		return records, nil
+	_, _, rest = splitChange(records)
+	return records[:len(records)-len(rest)], rest
+}
+
+// storedChange is a change that has not been decoded. reply holds its event as an unknown field, which protobuf
+// sends as it is, so that a watcher costs a copy and no encoding.
+type storedChange struct {
+	agent string
+	reply *supervisev1.WatchInboxResponse
+}
+
+func readChange(record []byte) (storedChange, error) {
+	agent, reply, _ := splitChange(record)
+	if reply == nil {
+		return storedChange{}, errors.New("a record of the feed is damaged or missing")
 	}
-	return records[:length], records[length:]
+	c := storedChange{string(agent), &supervisev1.WatchInboxResponse{}}
+	c.reply.ProtoReflect().SetUnknown(reply)
+	return c, nil
+}
+
+func (c storedChange) decode() (change, error) {
+	var reply supervisev1.WatchInboxResponse
+	err := proto.Unmarshal(c.reply.ProtoReflect().GetUnknown(), &reply)
+	return change{c.agent, reply.GetEvent()}, err
 }
 
 func decodeChange(record []byte) (change, error) {
-	agent, event, length := splitChange(record)
-	if length == 0 {
-		return change{}, errors.New("a record of the feed is damaged or missing")
+	stored, err := readChange(record)
+	if err != nil {
+		return change{}, err
 	}
-	c := change{string(agent), &supervisev1.InboxEvent{}}
-	return c, proto.Unmarshal(event, c.event)
+	return stored.decode()
 }
 
 // WatchInbox implements the RPC.
@@ -58,10 +74,10 @@ func (s *Service) WatchInbox(request *supervisev1.WatchInboxRequest, stream grpc
 	if err := limits.OptionalName("agent", agent); err != nil {
 		return err
 	}
-	return s.feed.Follow(stream, caller.GetTenant(), request.GetCursor(), func(c change) error {
+	return s.feed.Follow(stream, caller.GetTenant(), request.GetCursor(), func(c storedChange) error {
 		if !caller.Sees(c.agent) || agent != "" && agent != c.agent {
 			return nil
 		}
-		return stream.Send(&supervisev1.WatchInboxResponse{Event: c.event})
+		return stream.Send(c.reply)
 	})
 }

@@ -10,7 +10,13 @@ import (
 
 // follow is the outbox's source.
 func (s *Service) follow(ctx context.Context, tenant string, after int64, send func(outbox.Event) error) error {
-	return s.feed.After(ctx, tenant, after, func(c change) error { return send(outbox.Event{Agent: c.agent, InboxEvent: c.event}) })
+	return s.feed.After(ctx, tenant, after, func(stored storedChange) error {
+		c, err := stored.decode()
+		if err != nil {
+			return err
+		}
+		return send(outbox.Event{Agent: c.agent, InboxEvent: c.event})
+	})
 }
 
 // ReceiveSlack implements the RPC. Its credential is Slack's signature.

@@ -49,7 +49,7 @@ type Service struct {
 	db           sqldb.DB
 	runtime      runtimev1.JournalServiceClient
 	projector    *projector.Projector
-	feed         *tenantlog.Log[change]
+	feed         *tenantlog.Log[storedChange]
 	recent       recentParks
 	decisionTime metric.Float64Histogram
 	log          *slog.Logger
@@ -73,7 +73,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 		Service: auth.SuperviseService, DB: db, Bus: config.Bus, Runtime: config.Runtime, Log: config.Log,
 		Wants: changesInbox, Apply: project, Overhear: s.recent.note,
 	})
-	s.feed = tenantlog.New(s.projector, tenantlog.Format[change]{Cut: cutChange, Decode: decodeChange})
+	s.feed = tenantlog.New(s.projector, tenantlog.Format[storedChange]{Cut: cutChange, Decode: readChange})
 	s.policies, s.slack, s.outbox = map[policyKey]policy{}, map[string]*slackapp.App{}, outbox.Outbox{DB: db, Follow: s.follow, Log: s.log}
 	for tenant, settings := range config.Inboxes {
 		if err := s.configure(tenant, settings); err != nil {

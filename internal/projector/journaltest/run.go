@@ -2,12 +2,14 @@ package journaltest
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/auth"
@@ -77,8 +79,15 @@ func (s *Stream[T]) SendHeader(header metadata.MD) error {
 	return nil
 }
 
-// Send implements grpc.ServerStreamingServer.
+// Send implements grpc.ServerStreamingServer. A protobuf message goes through its wire format.
 func (s *Stream[T]) Send(message *T) error {
+	if sent, ok := any(message).(proto.Message); ok {
+		message = new(T)
+		wire, err := proto.Marshal(sent)
+		if err := errors.Join(err, proto.Unmarshal(wire, any(message).(proto.Message))); err != nil {
+			return err
+		}
+	}
 	select {
 	case s.messages <- message:
 		return nil

@@ -3,6 +3,7 @@ package tenantlog
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -17,9 +18,13 @@ const (
 // tail is the latest records of a tenant that has watchers, read once for all of them.
 type tail[T any] struct {
 	watchers int // Guarded by the log's mutex.
+	// reading is a mutex that a watcher can stop waiting for. Its holder may replace latest.
+	reading chan struct{}
+	latest  atomic.Pointer[window[T]]
+}
 
-	// lock is a mutex that a watcher can stop waiting for.
-	lock  chan struct{}
+// window never changes, so watchers look into it without a lock.
+type window[T any] struct {
 	runs  []run[T]
 	bytes int
 	last  int64
@@ -77,7 +82,8 @@ func (l *Log[T]) join(tenant string, at int64) *tail[T] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.tails[tenant] == nil {
-		l.tails[tenant] = &tail[T]{lock: make(chan struct{}, 1), last: at}
+		l.tails[tenant] = &tail[T]{reading: make(chan struct{}, 1)}
+		l.tails[tenant].latest.Store(&window[T]{last: at})
 	}
 	l.tails[tenant].watchers++
 	return l.tails[tenant]
@@ -93,52 +99,68 @@ func (l *Log[T]) leave(tenant string) {
 
 // next returns some of the records after a seq, or none if that is the head.
 func (l *Log[T]) next(ctx context.Context, tenant string, t *tail[T], after, version int64) ([]T, error) {
+	shared := t.latest.Load()
+	if !shared.answers(after, version) {
+		var err error
+		if shared, err = l.extend(ctx, tenant, t, after, version); err != nil {
+			return nil, err
+		}
+	}
+	if items := shared.held(after); items != nil || after >= shared.last {
+		return items, nil
+	}
+	own, err := l.read(ctx, tenant, after)
+	return own.items, err
+}
+
+// extend reads on from a seq, unless another watcher has done so meanwhile.
+func (l *Log[T]) extend(ctx context.Context, tenant string, t *tail[T], after, version int64) (*window[T], error) {
 	select {
-	case t.lock <- struct{}{}:
+	case t.reading <- struct{}{}:
+		defer func() { <-t.reading }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if after < t.last {
-		items := t.held(after)
-		<-t.lock
-		if items != nil {
-			return items, nil
-		}
-		own, err := l.read(ctx, tenant, after)
-		return own.items, err
+	if shared := t.latest.Load(); shared.answers(after, version) {
+		return shared, nil
 	}
-	defer func() { <-t.lock }()
-	if after == t.last && t.complete >= version {
-		return nil, nil
-	}
-	latest, err := l.read(ctx, tenant, after)
+	read, err := l.read(ctx, tenant, after)
 	if err != nil {
 		return nil, err
 	}
-	t.add(latest, version)
-	return latest.items, nil
+	shared := t.latest.Load().with(read, version)
+	t.latest.Store(shared)
+	return shared, nil
 }
 
-func (t *tail[T]) held(after int64) []T {
-	for _, r := range slices.Backward(t.runs) {
-		if r.after <= after && after < r.last() {
+// answers reports whether the window knows if anything follows a seq.
+func (w *window[T]) answers(after, version int64) bool {
+	return after < w.last || after == w.last && w.complete >= version
+}
+
+func (w *window[T]) held(after int64) []T {
+	for _, r := range slices.Backward(w.runs) {
+		if r.last() <= after {
+			break
+		}
+		if r.after <= after {
 			return r.items[after-r.after:]
 		}
 	}
 	return nil
 }
 
-func (t *tail[T]) add(r run[T], version int64) {
-	t.last, t.complete = r.last(), 0
+func (w *window[T]) with(r run[T], version int64) *window[T] {
+	next := &window[T]{runs: w.runs, bytes: w.bytes, last: r.last()}
 	if r.final {
-		t.complete = version
+		next.complete = version
 	}
 	if len(r.items) == 0 {
-		return
+		return next
 	}
-	for len(t.runs) > 0 && (len(t.runs) == tailRuns || t.bytes+r.bytes > tailBytes) {
-		t.bytes -= t.runs[0].bytes
-		t.runs = slices.Delete(t.runs, 0, 1)
+	for len(next.runs) > 0 && (len(next.runs) == tailRuns || next.bytes+r.bytes > tailBytes) {
+		next.runs, next.bytes = next.runs[1:], next.bytes-next.runs[0].bytes
 	}
-	t.runs, t.bytes = append(t.runs, r), t.bytes+r.bytes
+	next.runs, next.bytes = slices.Concat(next.runs, []run[T]{r}), next.bytes+r.bytes
+	return next
 }

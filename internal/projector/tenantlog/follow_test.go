@@ -124,9 +124,7 @@ func TestAStalledReaderHoldsNothingBackAndThenCatchesUp(t *testing.T) {
 			expect(t, live, i*each+1, (i+1)*each)
 		}
 		shared := n.join("t", 0)
-		shared.lock <- struct{}{}
-		assert.LessOrEqual(t, shared.bytes, tailBytes)
-		<-shared.lock
+		assert.LessOrEqual(t, shared.latest.Load().bytes, tailBytes)
 		n.leave("t")
 		expect(t, stalled, 1, batches*each)
 	})
