@@ -78,6 +78,8 @@ func Dial(addr, token string, options ...grpc.DialOption) (*Client, error) {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.Reply)),
 		grpc.WithChainUnaryInterceptor(typeUnaryErrors),
 		grpc.WithChainStreamInterceptor(typeStreamErrors),
+		// Fixed windows spare the pings with which gRPC would measure the connection.
+		grpc.WithStaticStreamWindowSize(2 << 20), grpc.WithStaticConnWindowSize(16 << 20),
 		// Looking for a service config costs a DNS query that some resolvers are slow to refuse.
 		grpc.WithDisableServiceConfig(),
 		// A wait can last days, and must notice a server that vanished without closing the connection.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -26,6 +27,10 @@ func contest(args []string) error {
 	count, _ := strconv.Atoi(args[0])
 	milliseconds, _ := strconv.Atoi(args[1])
 	ctx := context.Background()
+	if milliseconds > 0 {
+		// This heap is so small that collecting it would take a tenth of the cores from any system.
+		debug.SetGCPercent(800)
+	}
 	yard, err := servers.NewYard()
 	if err != nil {
 		return err

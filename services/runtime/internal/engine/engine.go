@@ -17,6 +17,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/bus"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/sqldb"
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
@@ -183,6 +184,7 @@ func (e *Engine) wake(key journal.Key, position int64, session *runtimev1.Sessio
 
 func (e *Engine) drive(key journal.Key, d *driver) {
 	defer d.watch.Close()
+	growStack()
 	for e.stillWanted(key, d) {
 		for e.draining.Err() == nil {
 			session, err := d.watch.Session(e.draining)
@@ -194,7 +196,7 @@ func (e *Engine) drive(key journal.Key, d *driver) {
 			}
 			if err != nil && e.draining.Err() == nil {
 				e.Log.Warn("a turn is held up and will be tried again", "agent", key.Agent, "session", key.Session, "error", err)
-				pause(e.draining, time.Second)
+				_ = pause.For(e.draining, time.Second)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 )
 
@@ -32,7 +33,7 @@ func (e *Engine) renew(ctx context.Context) ([]journal.Lease, error) {
 // keepLease shows the other replicas that this one lives. It never waits for the journal, which another may hold.
 func (e *Engine) keepLease(ctx context.Context) {
 	var steadySince, lastRenewed time.Time
-	for ; ctx.Err() == nil; pause(ctx, renewEvery) {
+	for ; ctx.Err() == nil; _ = pause.For(ctx, renewEvery) {
 		all, err := e.renew(ctx)
 		if err != nil {
 			continue

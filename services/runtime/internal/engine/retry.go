@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 // retry repeats an operation for as long as the store is unavailable, so that an outage loses no tool's result.
@@ -18,13 +19,6 @@ func (e *Engine) retry(ctx context.Context, operation func() error) error {
 			return err
 		}
 		e.Log.DebugContext(ctx, "the store is unavailable", "error", err)
-		pause(ctx, delay)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+		_ = pause.For(ctx, delay)
 	}
 }

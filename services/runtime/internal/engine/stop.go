@@ -8,6 +8,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -176,7 +177,7 @@ func (e *Engine) closeInstances(id string) {
 // tidy picks up where the last process left off, and then retries what could not be removed.
 func (e *Engine) tidy(ctx context.Context) {
 	_ = e.retry(ctx, func() error { return e.resumeWatches(ctx) })
-	for e.lifecycles.untidy.Store(true); ctx.Err() == nil; pause(ctx, tidyEvery) {
+	for e.lifecycles.untidy.Store(true); ctx.Err() == nil; _ = pause.For(ctx, tidyEvery) {
 		if e.lifecycles.untidy.Swap(false) && e.removeOrphans(ctx) != nil {
 			e.lifecycles.untidy.Store(true)
 		}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
 )
@@ -44,7 +45,7 @@ func (e *Engine) keepTimers(ctx context.Context) {
 		next, err := e.fireDue(ctx)
 		if err != nil && ctx.Err() == nil {
 			e.Log.Warn("timers are held up and will be tried again", "error", err)
-			pause(ctx, time.Second)
+			_ = pause.For(ctx, time.Second)
 			continue
 		}
 		var ring <-chan time.Time

@@ -9,6 +9,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/internal/changes"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
@@ -41,7 +42,7 @@ func (e *Engine) WatchFiles(ctx context.Context, key journal.Key, watch plan.Wat
 	defer following.Wait()
 	defer stop(nil)
 	following.Go(func() {
-		for ; ctx.Err() == nil; pause(ctx, slowestStreamed) {
+		for ; ctx.Err() == nil; _ = pause.For(ctx, slowestStreamed) {
 			select {
 			case <-ctx.Done():
 			case <-changed:
@@ -157,7 +158,7 @@ func (e *Engine) feed(ctx context.Context, key journal.Key, s site.Site, watch p
 		if errors.Is(err, errNotStarted) {
 			return
 		}
-		pause(ctx, delay)
+		_ = pause.For(ctx, delay)
 	}
 }
 
