@@ -82,9 +82,8 @@ func (a *anthropic) read(r *Request) error {
 	r.Model, r.Stream = body.Model, body.Stream
 	p := prompt{anthropic: a, request: r, hash: sha256.New()}
 	for _, tool := range body.Tools {
-		var schema struct{ Type string }
-		if _ = json.Unmarshal(tool.InputSchema, &schema); schema.Type != "object" && (tool.Type == "" || tool.Type == "custom") {
-			return fmt.Errorf("tools.%s.input_schema.type: input should be 'object'", tool.Name)
+		if _, err := checkTop(tool.InputSchema); err != nil && (tool.Type == "" || tool.Type == "custom") {
+			return fmt.Errorf("tools.%s.input_schema: %w", tool.Name, err)
 		}
 		p.add("tool", tool)
 		r.Tools = append(r.Tools, Tool{Type: "function", Name: tool.Name})

@@ -27,14 +27,14 @@ func (chat) read(r *Request) error {
 		Model    string
 		Stream   bool
 		Messages []chatMessage
-		Tools    []struct{ Function struct{ Name string } }
+		Tools    []struct{ Function Tool }
 	}
 	if err := json.Unmarshal([]byte(r.Body), &body); err != nil {
 		return err
 	}
 	r.Model, r.Stream = body.Model, body.Stream
 	for _, tool := range body.Tools {
-		r.Tools = append(r.Tools, Tool{Type: "function", Name: tool.Function.Name})
+		r.Tools = append(r.Tools, Tool{Type: "function", Name: tool.Function.Name, Parameters: tool.Function.Parameters})
 	}
 	owed := 0
 	for i, message := range body.Messages {

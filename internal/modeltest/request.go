@@ -1,7 +1,9 @@
 package modeltest
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +18,10 @@ type Request struct {
 	Stream bool   `json:"stream"`
 	Input  []Item `json:"input"`
 	Tools  []Tool `json:"tools"`
+
+	// CacheKey and MostOutput are set only by the Responses API.
+	CacheKey   string `json:"prompt_cache_key"`
+	MostOutput *int   `json:"max_output_tokens"`
 
 	// Instructions is the system prompt.
 	Instructions string `json:"instructions"`
@@ -39,6 +45,8 @@ type Tool struct {
 	Type  string `json:"type"`
 	Name  string `json:"name"`
 	Tools []Tool `json:"tools,omitempty"`
+
+	Parameters json.RawMessage `json:"parameters,omitempty"`
 }
 
 // Offered returns the names of all the tools in the request, sorted. A hosted tool goes by its type.
@@ -117,7 +125,7 @@ func (r Request) check(longestName int) error {
 			return fmt.Errorf("tools: the name %s is not unique", tool.Name)
 		}
 		offered[tool.Name] = true
-		if err := checkName("tools.name", tool.Name, longestName); err != nil {
+		if err := cmp.Or(checkName("tools.name", tool.Name, longestName), checkParameters(tool.Name, tool.Parameters)); err != nil {
 			return err
 		}
 	}

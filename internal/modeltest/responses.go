@@ -38,8 +38,13 @@ func (responses) read(r *Request) error {
 	if err := r.check(longestOpenAIName); err != nil {
 		return err
 	}
-	if !r.Stream {
+	switch {
+	case !r.Stream:
 		return errors.New("this stand-in only streams: set 'stream'")
+	case len(r.CacheKey) > 64:
+		return errors.New("invalid 'prompt_cache_key': string too long, expected a maximum length of 64")
+	case r.MostOutput != nil && *r.MostOutput < 16:
+		return errors.New("invalid 'max_output_tokens': integer below minimum value, expected a value >= 16")
 	}
 	for i, item := range r.Input {
 		switch {

@@ -36,6 +36,7 @@ func (c *checker) provider(plan *Plan) {
 	}
 	c.that(model.MaxOutputTokens >= 0 && model.MaxOutputTokens < model.ContextWindow, at+"/maxOutputTokens",
 		"must be above 0 and below contextWindow, which is %d", model.ContextWindow)
+	c.that(model.Provider != OpenAI || model.MaxOutputTokens <= 0 || model.MaxOutputTokens >= 16, at+"/maxOutputTokens", "must be at least 16 for openai")
 	if model.Thinking != "" {
 		c.choice(&model.Thinking, at+"/thinking", "off", "low", "medium", "high", "xhigh", "max")
 	}

@@ -48,7 +48,7 @@ func (m messages) body(request native.Request, own states) []byte {
 	}
 	var tools []object
 	for _, tool := range request.Tools {
-		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Schema})
+		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": acceptable(tool.Schema)})
 	}
 	head["tools"] = tools
 	if m.Thinking == "off" {

@@ -26,7 +26,7 @@ func (c chat) body(request native.Request, own states) []byte {
 	head := object{"model": request.Model, "stream": true, "stream_options": object{"include_usage": true}}
 	var tools []object
 	for _, tool := range request.Tools {
-		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.Schema}})
+		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": acceptable(tool.Schema)}})
 	}
 	head["tools"] = tools
 	if c.MaxOutputTokens > 0 {

@@ -59,7 +59,8 @@ func (r *refusal) remedy() error {
 		return native.ErrTooLong
 	case says("signature") && says("thinking"):
 		return native.ErrStaleThinking
-	case r.status == 0 && !says("invalid_", "insufficient_quota"):
+	case r.status == 0 && !says("invalid_", "insufficient_quota", "_policy", "data_residency_mismatch",
+		"authentication_error", "permission_error", "billing_error", "not_found_error"):
 		return native.ErrInterrupted
 	}
 	return nil

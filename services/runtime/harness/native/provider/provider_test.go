@@ -105,6 +105,45 @@ func TestAnErrorInMidStreamIsClassified(t *testing.T) {
 	}
 }
 
+func TestALastingErrorInMidStreamIsNotTriedAgain(t *testing.T) {
+	for name, events := range map[string][]string{
+		plan.Anthropic: {`{"type":"error","error":{"type":"billing_error","message":"Why."}}`},
+		plan.OpenAI: {
+			`{"type":"response.failed","response":{"error":{"code":"bio_policy","message":"Why."}}}`,
+			`{"type":"response.failed","response":{"error":{"code":"misalignment_policy_violation","message":"Why."}}}`,
+		},
+	} {
+		for _, event := range events {
+			model, _ := streaming(t, name, event)
+			_, err := model.Reply(t.Context(), request())
+			require.ErrorContains(t, err, ": Why.")
+			require.NotErrorIs(t, err, native.ErrInterrupted, event)
+		}
+	}
+}
+
+func TestEverySchemaThatMCPAllowsIsSentInAFormThatProvidersTake(t *testing.T) {
+	const plain = `{"type":"object","properties":{"z":{"maximum":1.10},"a":{"default":{"type":"array"}}}}`
+	asked := request()
+	for i, schema := range []string{
+		plain, `{}`, `{"type":"object"}`,
+		`{"type":"object","properties":{"rows":{"type":"array","items":{"type":["array","null"]},"maxItems":9007199254740993}}}`,
+		`{"type":"object","properties":{"id":{},"url":{}},"oneOf":[{"required":["id"]},{"required":["url"]}],"not":{"required":["x"]}}`,
+		`{"anyOf":[{"$ref":"#/$defs/a"},{"properties":{"op":{"const":"b"}}}],"$defs":{"a":{"properties":{"op":{"const":"a"}}}}}`,
+	} {
+		asked.Tools = append(asked.Tools, native.ToolSpec{Name: fmt.Sprint("tool", i), Schema: []byte(schema)})
+	}
+	for _, name := range []string{plan.Anthropic, plan.OpenAI, plan.OpenAIChat} {
+		server := modeltest.New(t, func(modeltest.Request) []modeltest.Item { return []modeltest.Item{modeltest.Say("Yes.")} })
+		model, _ := provider.New(plan.Model{Provider: name, BaseURL: server.URL, MaxOutputTokens: 100}, server.Key)
+		_, err := model.Reply(t.Context(), asked)
+		require.NoError(t, err, name)
+		for _, kept := range []string{plain, `"maxItems":9007199254740993`, `"op":{"anyOf":[{"const":"a"},{"const":"b"}]}`, `satisfy: {\"not\":`} {
+			require.Contains(t, server.Requests()[0].Body, kept, name)
+		}
+	}
+}
+
 func TestARedirectDoesNotTakeTheKeyElsewhere(t *testing.T) {
 	elsewhere := modeltest.New(t, func(modeltest.Request) []modeltest.Item { return nil })
 	server := httptest.NewServer(http.RedirectHandler(elsewhere.URL+"/messages", http.StatusTemporaryRedirect))

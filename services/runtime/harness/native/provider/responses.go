@@ -29,7 +29,7 @@ func (r responses) body(request native.Request, own states) []byte {
 	var tools []object
 	for _, tool := range request.Tools {
 		// Strict mode, which is the default, would make every optional argument required.
-		tools = append(tools, object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": tool.Schema, "strict": false})
+		tools = append(tools, object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": acceptable(tool.Schema), "strict": false})
 	}
 	head["tools"] = tools
 	if r.MaxOutputTokens > 0 {
