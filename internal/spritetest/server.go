@@ -303,11 +303,16 @@ func (s *Server) checkpoint(found *sprite, w http.ResponseWriter, r *http.Reques
 func (s *Server) listCheckpoints(found *sprite, w http.ResponseWriter, _ *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reply(w, append([]map[string]any{}, found.checkpoints...))
+	reply(w, append([]map[string]any{{"id": "Current", "create_time": time.Now()}}, found.checkpoints...))
 }
 
 func restore(found *sprite, w http.ResponseWriter, r *http.Request) {
-	if _, err := os.Stat(found.home + "." + r.PathValue("id")); !failed(w, err) && !failed(w, rmtree.Remove(found.home)) {
-		progress(w, `mkdir "$1"; tar -xpf "$1.$2" -C "$1"`, found.home, r.PathValue("id"))
+	id := r.PathValue("id")
+	if _, err := os.Stat(found.home + "." + id); id == "Current" {
+		progress(w, ":")
+	} else if err != nil {
+		reply(w, map[string]string{"type": "error", "error": "Failed to restore checkpoint: checkpoint with path checkpoints/" + id + " not found"})
+	} else if !failed(w, rmtree.Remove(found.home)) {
+		progress(w, `mkdir "$1"; tar -xpf "$1.$2" -C "$1"`, found.home, id)
 	}
 }

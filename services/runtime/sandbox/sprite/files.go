@@ -15,7 +15,11 @@ import (
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
-const pollEvery = time.Second
+const (
+	pollEvery = time.Second
+	// liveDisk is listed among the checkpoints, and restores nothing.
+	liveDisk = "Current"
+)
 
 // inWorkspace resolves a path's links in the sprite, and calls use with the query that names it and its mode, if it exists.
 func (b *box) inWorkspace(ctx context.Context, verb, name string, use func(query url.Values, mode string) error) error {
@@ -149,7 +153,9 @@ func (b *box) Checkpoints(ctx context.Context) (all []sandbox.Checkpoint, _ erro
 	}
 	err := b.get(ctx, "/checkpoints", nil, &listing)
 	for _, saved := range listing {
-		all = append(all, sandbox.Checkpoint{ID: saved.ID, Comment: saved.Comment, Created: saved.Created})
+		if saved.ID != liveDisk {
+			all = append(all, sandbox.Checkpoint{ID: saved.ID, Comment: saved.Comment, Created: saved.Created})
+		}
 	}
 	slices.SortStableFunc(all, func(a, b sandbox.Checkpoint) int { return a.Created.Compare(b.Created) })
 	return all, err
@@ -176,10 +182,14 @@ func (b *box) Checkpoint(ctx context.Context, comment string) (sandbox.Checkpoin
 func (b *box) Restore(ctx context.Context, id string) error { return b.restore(ctx, id) }
 
 func (c client) restore(ctx context.Context, id string) (err error) {
-	if strings.Trim(id, ".") == "" {
+	if strings.Trim(id, ".") == "" || id == liveDisk {
 		err = fs.ErrNotExist
 	} else {
 		err = c.await(ctx, "/checkpoints/"+url.PathEscape(id)+"/restore", nil)
+	}
+	// The service says so in its progress, after a status of 200.
+	if err != nil && strings.Contains(err.Error(), "checkpoints/"+id+" not found") {
+		err = fs.ErrNotExist
 	}
 	if err != nil {
 		return fmt.Errorf("checkpoint %q: %w", id, err)

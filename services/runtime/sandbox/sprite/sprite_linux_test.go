@@ -1,6 +1,7 @@
 package sprite_test
 
 import (
+	"io/fs"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,4 +23,13 @@ func TestARefusalDoesNotShowTheToken(t *testing.T) {
 	_, err := sprite.Provider{}.Exists(t.Context(), sandbox.Spec{Name: "a", BaseURL: spritetest.Start(t).URL, Token: "wrong-secret"})
 	require.ErrorContains(t, err, "401")
 	assert.NotContains(t, err.Error(), "wrong-secret")
+}
+
+func TestWhatIsNoCheckpointCannotBeRestored(t *testing.T) {
+	service := spritetest.Start(t)
+	service.Add("a")
+	for _, id := range []string{"Current", "v9"} {
+		spec := sandbox.Spec{Name: "a", BaseURL: service.URL, Token: spritetest.Token, Options: []byte(`{"checkpoint": "` + id + `"}`)}
+		require.ErrorIs(t, sprite.Provider{}.Start(t.Context(), spec), fs.ErrNotExist, id)
+	}
 }
