@@ -24,16 +24,18 @@ import (
 type claims = map[string]any
 
 // identityProvider is an OpenID Connect provider with one confidential client, which must use PKCE, a state and a nonce.
+// As the standard has it, the claims of the email and groups scopes are at its UserInfo endpoint.
 type identityProvider struct {
 	*httptest.Server
 	redirect string
 	key      *ecdsa.PrivateKey
 
 	mu sync.Mutex
-	// person is who signs in next. These claims replace the usual ones.
+	// person is who signs in next. These claims replace the usual ones, and a "sub" does so only in the ID token.
 	person claims
 	signer *ecdsa.PrivateKey
 	codes  map[string]url.Values
+	access string
 }
 
 func newSigningKey(t *testing.T) *ecdsa.PrivateKey {
@@ -50,7 +52,7 @@ func startIdentityProvider(t *testing.T, redirect string) *identityProvider {
 	routes.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
 		sendJSON(w, http.StatusOK, claims{
 			"issuer": p.URL, "authorization_endpoint": p.URL + "/authorize", "token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys",
-			"id_token_signing_alg_values_supported": []string{"ES256"},
+			"userinfo_endpoint": p.URL + "/userinfo", "id_token_signing_alg_values_supported": []string{"ES256"},
 		})
 	})
 	routes.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) {
@@ -58,6 +60,7 @@ func startIdentityProvider(t *testing.T, redirect string) *identityProvider {
 	})
 	routes.HandleFunc("GET /authorize", p.authorize)
 	routes.HandleFunc("POST /token", p.redeem)
+	routes.HandleFunc("GET /userinfo", p.describe)
 	p.Server = httptest.NewServer(routes)
 	t.Cleanup(p.Close)
 	return p
@@ -106,10 +109,23 @@ func (p *identityProvider) redeem(w http.ResponseWriter, r *http.Request) {
 	}
 	all := claims{
 		"iss": p.URL, "aud": "reins", "sub": "1", "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix(), "nonce": asked.Get("nonce"),
-		"email": "approver@example.com", "email_verified": true, "groups": []string{"staff", "sre"},
 	}
 	maps.Copy(all, p.person)
 	signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: p.signer}, nil)
 	signed, _ := jwt.Signed(signer).Claims(all).Serialize()
-	sendJSON(w, http.StatusOK, claims{"access_token": rand.Text(), "token_type": "Bearer", "id_token": signed})
+	p.access = rand.Text()
+	sendJSON(w, http.StatusOK, claims{"access_token": p.access, "token_type": "Bearer", "id_token": signed})
+}
+
+func (p *identityProvider) describe(w http.ResponseWriter, r *http.Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.Header.Get("Authorization") != "Bearer "+p.access {
+		sendJSON(w, http.StatusUnauthorized, claims{"error": "invalid_token"})
+		return
+	}
+	all := claims{"email": "approver@example.com", "email_verified": true, "groups": []string{"staff", "sre"}}
+	maps.Copy(all, p.person)
+	all["sub"] = "1"
+	sendJSON(w, http.StatusOK, all)
 }

@@ -121,7 +121,10 @@ func TestSignInByProvider(t *testing.T) {
 	for _, person := range []claims{{"groups": nil}, {"groups": []string{""}}, {"email_verified": false}, {"email": "admin"}, {"email": nil}} {
 		signIn(person).Fails(fault.Forbidden)
 	}
-	for _, person := range []claims{{"nonce": "old"}, {"aud": "other"}, {"azp": "other"}, {"iss": provider.URL + "/other"}, {"exp": time.Now().Add(-time.Hour).Unix()}} {
+	for _, person := range []claims{
+		{"nonce": "old"}, {"aud": "other"}, {"aud": []string{"reins", "other"}}, {"azp": "other"}, {"sub": "2"},
+		{"iss": provider.URL + "/other"}, {"exp": time.Now().Add(-time.Hour).Unix()},
+	} {
 		signIn(person).Fails(fault.Unauthorized)
 	}
 	provider.expect(nil, newSigningKey(t))

@@ -84,10 +84,42 @@ func (p *Provider) Finish(ctx context.Context, reply *runtimev1.ProviderReply) (
 		return nil, fault.New(fault.Unauthorized, "the ID token is not valid: %.300v", err)
 	case identity.Nonce != derive(attempt, "nonce"):
 		return nil, fault.New(fault.Unauthorized, "the ID token has another sign-in's nonce")
-	case named && party != p.config.ClientID:
+	case (named || len(identity.Audience) > 1) && party != p.config.ClientID:
 		return nil, fault.New(fault.Unauthorized, "the ID token was issued to another client")
 	}
+	if err := p.addUserInfo(ctx, provider, tokens, claims); err != nil {
+		return nil, err
+	}
 	return p.config.admit(claims)
+}
+
+// addUserInfo fills in what the ID token lacks. In the code flow the standard puts a scope's claims at the UserInfo
+// endpoint, and only some providers repeat them in the token.
+func (p *Provider) addUserInfo(ctx context.Context, provider *gooidc.Provider, tokens *oauth2.Token, claims map[string]any) error {
+	name, groups := p.config.NameClaim, p.config.GroupsClaim
+	named := claims[name] != nil && (name != "email" || claims["email_verified"] != nil)
+	if named && claims[groups] != nil || provider.UserInfoEndpoint() == "" {
+		return nil
+	}
+	var more map[string]any
+	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	if err == nil {
+		err = info.Claims(&more)
+	}
+	switch {
+	case err != nil && named: // Some providers leave out an empty list of groups, and keep the endpoint for their own clients.
+		return nil
+	case err != nil:
+		return fault.Retry(what, err)
+	case info.Subject != claims["sub"]:
+		return fault.New(fault.Unauthorized, "%s described another person than the one who signed in", what)
+	case !named: // An address and the word that it is verified must come from one place.
+		claims[name], claims["email_verified"] = more[name], more["email_verified"]
+	}
+	if claims[groups] == nil {
+		claims[groups] = more[groups]
+	}
+	return nil
 }
 
 func (p *Provider) discover(ctx context.Context) (*gooidc.Provider, error) {
