@@ -11,7 +11,7 @@ done
 if [ -z "${REINS_POSTGRES:-}" ]; then
   password=$(random)
   printf 'POSTGRES_PASSWORD=%s\n' "$password"
-  REINS_POSTGRES="postgres://reins:$password@postgres:5432/reins?pool_max_conns=8"
+  REINS_POSTGRES="postgres://reins:$password@postgres:5432/reins?pool_max_conns=8&sslmode=disable"
 fi
 if [ -z "${REINS_REDIS:-}" ]; then
   password=$(random)

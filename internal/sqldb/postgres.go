@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -46,6 +47,16 @@ func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 	settings["jit"] = "off"
 	if schema.Rebuildable {
 		settings["synchronous_commit"] = "off"
+	} else {
+		config.AfterConnect = syncCommits
+	}
+	// Of several hosts, the driver would take the first that answers, and a standby grants advisory locks of its own.
+	if config.ConnConfig.ValidateConnect == nil {
+		config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	hint := ""
+	if verifyByDefault(&config.ConnConfig.Config, url) {
+		hint = " (with sslmode=verify-full, since the URL names no sslmode)"
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
@@ -61,7 +72,7 @@ func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 	})
 	if err != nil {
 		pool.Close()
-		return nil, fmt.Errorf("opening PostgreSQL: %w", err)
+		return nil, fmt.Errorf("opening PostgreSQL%s: %w", hint, err)
 	}
 	return db, nil
 }

@@ -169,3 +169,24 @@ func TestOneReplicaLeadsUntilItsConnectionIsLost(t *testing.T) {
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{"a resigns", "b leads"}, []string{<-events, <-events})
 }
+
+func TestTheDatabasesOwnSettingsCannotWeakenAWrite(t *testing.T) {
+	at := sqltest.Postgres(t)
+	first := open(t, at, createItems)
+	alter := func(setting string) {
+		require.NoError(t, first.Write(t.Context(), func(tx sqldb.Tx) error {
+			tx.Exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET ` + setting + `', current_database()); END $$`)
+			return nil
+		}))
+	}
+	for given, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
+		alter("synchronous_commit = " + given)
+		var got string
+		_, err := sqldb.One(t.Context(), open(t, at, createItems), []any{&got}, `SELECT current_setting('synchronous_commit')`)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+	alter("default_transaction_read_only = on")
+	_, err := sqldb.Open(t.Context(), at, schema(createItems))
+	require.ErrorContains(t, err, "read only connection", "such a host is passed over, as a standby is")
+}
