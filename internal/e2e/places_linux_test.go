@@ -15,17 +15,6 @@ import (
 	"github.com/reins-dev/reins/internal/spritetest"
 )
 
-// processesIn counts the processes that work in a folder, which only this test's servers can have started.
-func processesIn(folder string) (count int) {
-	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
-	for _, link := range links {
-		if cwd, _ := os.Readlink(link); strings.HasPrefix(cwd, folder) {
-			count++
-		}
-	}
-	return count
-}
-
 // leave makes a call that a kill is going to cut off.
 func (c *caller) leave(args ...string) {
 	command := c.Command(args...)

@@ -374,16 +374,28 @@ func TestAResetRetiresAndTellsEveryCaller(t *testing.T) {
 	require.Empty(t, linesRun(t, workspace))
 }
 
+// processesIn counts the processes that work in a folder, which only this test's servers can have started.
+func processesIn(folder string) (count int) {
+	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range links {
+		if cwd, _ := os.Readlink(link); strings.HasPrefix(cwd, folder) {
+			count++
+		}
+	}
+	return count
+}
+
 func TestACancelStopsTheRunningCommand(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	workspace := r.scripted("slow", `{tool: shell, input: {command: "echo $$ >> ran; exec sleep 600"}}`, "tools: {allow: [shell]}")
+	workspace := r.scripted("slow", `{tool: shell, input: {command: "echo up >> ran; exec sleep 600"}}`, "tools: {allow: [shell]}")
 	turn := r.Submit("slow", "s", "go")
 	require.Eventually(t, func() bool { return len(linesRun(t, workspace)) == 1 }, patience, 10*time.Millisecond)
+	require.Positive(t, processesIn(workspace))
 	r.Post(turn.path()+"/cancel", "").OK()
 	require.Equal(t, cancelled, turn.Ended().Status)
 	require.Contains(t, turn.steps()[0].String("result.error"), "outcome unknown")
-	require.Eventually(t, func() bool { _, err := os.Stat("/proc/" + linesRun(t, workspace)[0]); return err != nil }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return processesIn(workspace) == 0 }, patience, 10*time.Millisecond)
 }
 
 func TestAProactiveTurnNamesItsSeedAndAnOriginReachesTheInbox(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 )
 
 // hidePasswords overwrites the passwords of connection strings in /proc/self/cmdline, and keeps them in os.Args.
-// Landlock cannot open a command's own part of /proc without opening everyone's command line.
+// A command can read that file where the system allows no namespaces.
 func hidePasswords() {
 	for i, arg := range os.Args {
 		if !strings.ContainsAny(arg, "@=") {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reins-dev/reins/services/runtime/sandbox/internal/launcher"
 	"github.com/reins-dev/reins/services/runtime/sandbox/internal/realpath"
 )
 
@@ -21,6 +22,7 @@ type host struct {
 	// private lies inside something readable.
 	private []string
 	env     map[string]string
+	limits  launcher.Limits
 }
 
 // systemPaths are patterns. /etc is opened file by file, since services keep secrets there under any name and mode.
@@ -40,7 +42,7 @@ const toolchainParts = `bin shims lib lib64 libexec include share pyvenv.cfg ssl
 	version versions installs plugins pyenv.d rbenv.d completions Cellar opt tools/image`
 
 func surveyHost(home string) *host {
-	h := &host{home: home, env: map[string]string{}}
+	h := &host{home: home, env: map[string]string{}, limits: launcher.HostLimits()}
 	for _, pattern := range strings.Fields(systemPaths) {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		h.readable = append(h.readable, matches...)

@@ -149,7 +149,11 @@ func tryCalls(testPID, testFile, testTerminal string) error {
 	expect("another terminal", unix.EACCES, second(unix.Open(testTerminal, unix.O_RDWR|unix.O_NOCTTY, 0)))
 
 	var limit unix.Rlimit
-	for name, pid := range map[string]int{"server": pid, "launcher": os.Getppid()} {
+	others := map[string]int{"server": pid, "launcher": os.Getppid()}
+	if os.Getppid() == 1 { // In a namespace the server has no id.
+		delete(others, "server")
+	}
+	for name, pid := range others {
 		expect("signal to the "+name, unix.EPERM, unix.Kill(pid, 0))
 		expect("limits of the "+name, unix.EPERM, unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &limit))
 		expect("environment of the "+name, unix.EACCES, second(os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))))

@@ -23,7 +23,7 @@ func (b *box) policy(command sandbox.Command) (*launcher.Policy, error) {
 	if b.userHome != "" {
 		g.closed = append(g.closed, b.userHome)
 	}
-	g.Reachable = b.proxy.Reachable()
+	g.Reachable, g.Limits = b.proxy.Reachable(), b.host.limits
 	g.Writable = []string{b.workspace, b.layout.Home, b.layout.Temp}
 	for _, path := range command.Writable {
 		if resolved, ok := g.resolve(realpath.From(b.workspace, path)); ok {

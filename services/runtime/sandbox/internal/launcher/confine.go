@@ -55,6 +55,7 @@ func spawnConfined(job Job) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	demote(pid)
 	for unix.Tgkill(os.Getpid(), thread, 0) == nil {
 		time.Sleep(20 * time.Microsecond)
 	}

@@ -25,6 +25,7 @@ type Policy struct {
 	Writable []string
 	// Reachable are the loopback addresses open to the command, besides its own listeners.
 	Reachable []netip.AddrPort
+	Limits    Limits
 }
 
 // Streams are a command's standard streams. Any may be nil.

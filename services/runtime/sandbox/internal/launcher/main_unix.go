@@ -5,16 +5,21 @@ package launcher
 import (
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // launcherFlag looks like a flag so that a program that forgot Main refuses it, and does not start over.
 const launcherFlag = "--sandbox-launcher"
+
+// trialFlag starts a launcher that only shows whether it can take charge.
+const trialFlag = "--sandbox-trial"
 
 const (
 	ordersFD  = 3
@@ -29,6 +34,12 @@ func Main() {
 	if len(os.Args) == 2 && os.Args[1] == launcherFlag {
 		os.Exit(run(os.NewFile(ordersFD, "orders"), os.NewFile(reportsFD, "reports")))
 	}
+	if len(os.Args) == 2 && os.Args[1] == trialFlag {
+		if takeCharge() != nil {
+			os.Exit(exitNotStarted)
+		}
+		os.Exit(0)
+	}
 }
 
 func run(orders, reports *os.File) int {
@@ -37,7 +48,8 @@ func run(orders, reports *os.File) int {
 	signal.Notify(stop, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	signal.Notify(exited, unix.SIGCHLD)
 
-	pid, err := launch(orders)
+	var job Job
+	pid, err := launch(orders, &job)
 	if err != nil {
 		_ = gob.NewEncoder(reports).Encode(err.Error()) // nobody is left to tell if this fails
 		return exitNotStarted
@@ -50,12 +62,23 @@ func run(orders, reports *os.File) int {
 		_, _ = io.Copy(io.Discard, orders)
 		stop <- unix.SIGHUP
 	}()
-	return outlive(pid, stop, exited)
+	excess := make(chan string, 1)
+	if job.Policy != nil {
+		go func() {
+			excess <- awaitRunaway(*job.Policy)
+			stop <- unix.SIGTERM
+		}()
+	}
+	code := outlive(pid, stop, exited)
+	if len(excess) > 0 {
+		time.AfterFunc(time.Second, func() { os.Exit(code) }) // Nobody may be reading.
+		fmt.Fprintf(os.Stderr, "\nreins: the sandbox ended this command: %s\n", <-excess)
+	}
+	return code
 }
 
-func launch(orders io.Reader) (int, error) {
-	var job Job
-	if err := gob.NewDecoder(orders).Decode(&job); err != nil {
+func launch(orders io.Reader, job *Job) (int, error) {
+	if err := gob.NewDecoder(orders).Decode(job); err != nil {
 		return 0, err
 	}
 	unix.CloseOnExec(ordersFD)
@@ -64,9 +87,9 @@ func launch(orders io.Reader) (int, error) {
 		return 0, err
 	}
 	if job.Policy != nil {
-		return spawnConfined(job)
+		return spawnConfined(*job)
 	}
-	return spawn(job)
+	return spawn(*job)
 }
 
 // spawn starts the command in a session of its own, away from the terminal that Reins runs in.

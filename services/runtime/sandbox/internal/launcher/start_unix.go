@@ -32,10 +32,13 @@ func Start(job Job, streams Streams) (*Process, error) {
 	cmd := &exec.Cmd{
 		Path:        self,
 		Args:        []string{"reins", launcherFlag},
-		Env:         []string{"GORACE=atexit_sleep_ms=0"}, // or a race-detecting build lingers for a second
+		Env:         launcherEnv(),
 		Dir:         "/",
 		ExtraFiles:  []*os.File{orders, reports},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if job.Policy != nil && Separates() {
+		cmd.SysProcAttr = inNamespaces()
 	}
 	err = streams.start(cmd)
 	orders.Close()
@@ -61,6 +64,9 @@ func Start(job Job, streams Streams) (*Process, error) {
 	}
 	return process, nil
 }
+
+// launcherEnv keeps a race-detecting build from lingering for a second.
+func launcherEnv() []string { return []string{"GORACE=atexit_sleep_ms=0"} }
 
 func handOver(job Job, orders io.Writer, status io.Reader) error {
 	var failure string

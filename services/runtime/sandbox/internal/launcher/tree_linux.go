@@ -13,6 +13,9 @@ func executable() (string, error) { return "/proc/self/exe", nil }
 
 // takeCharge makes orphans the launcher's children, and keeps inherited descriptors from the command.
 func takeCharge() error {
+	if err := mountOwnProc(); err != nil {
+		return err
+	}
 	open, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
 		return err

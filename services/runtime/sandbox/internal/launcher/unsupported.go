@@ -5,6 +5,7 @@ package launcher
 import (
 	"fmt"
 	"runtime"
+	"syscall"
 )
 
 // CanConfine says why this system cannot enforce a Policy.
@@ -13,3 +14,12 @@ func CanConfine() error {
 }
 
 func spawnConfined(Job) (int, error) { return 0, CanConfine() }
+
+// Separates reports whether a confined command sees no process but its own and its launcher.
+func Separates() bool { return false }
+
+func inNamespaces() *syscall.SysProcAttr { return nil }
+
+func mountOwnProc() error { return nil }
+
+func awaitRunaway(Policy) string { return "" }
