@@ -21,10 +21,10 @@ import (
 
 // verification is one run of "reins audit verify".
 type verification struct {
-	cmd          *cobra.Command
-	keys         verify.Keys
-	checkpoint   *verify.Checkpoint
-	strict, json bool
+	cmd           *cobra.Command
+	keys          verify.Keys
+	checkpoint    *verify.Checkpoint
+	lenient, json bool
 }
 
 func auditVerifyCommand() *cobra.Command {
@@ -33,7 +33,7 @@ func auditVerifyCommand() *cobra.Command {
 		Short: "Check an export or a receipt, offline",
 		Long: `Check an export against a checkpoint, or check a receipt, with no server. FILE may
 be "-". The exit status is 0 only if it holds. Entries that are newer than the
-checkpoint are reported as unproven.`,
+checkpoint are unproven, and so a failure.`,
 		Example: `  reins audit verify audit.jsonl --key audit.pub --checkpoint checkpoint.txt
   reins audit verify receipt.json --key audit.pub`,
 		Args: asUsed,
@@ -42,7 +42,7 @@ checkpoint are reported as unproven.`,
 	flags := cmd.Flags()
 	keyFile := flags.String("key", "", "`file` of the public keys to trust, from \"reins audit key\"")
 	checkpointFile := flags.String("checkpoint", "", "`file` of a signed checkpoint, which an export needs")
-	flags.BoolVar(&v.strict, "strict", false, "fail if any entry is unproven")
+	flags.BoolVar(&v.lenient, "allow-unproven", false, "only report entries that are newer than the checkpoint")
 	flags.BoolVar(&v.json, "json", false, "print JSON")
 	_ = cmd.MarkFlagRequired("key")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -96,8 +96,8 @@ func (v *verification) export(input io.Reader) error {
 		return err
 	}
 	caveat := fmt.Sprintf("%d later entries, from entry %d on, are unproven: the checkpoint does not cover them", unproven, at.Size+1)
-	if unproven > 0 && v.strict {
-		return errors.New(caveat)
+	if unproven > 0 && !v.lenient {
+		return advise(errors.New(caveat), "Export with --checkpoint, or give --allow-unproven to check only the earlier ones.")
 	}
 	if v.json {
 		return v.printJSON(map[string]any{"origin": at.Origin, "size": at.Size, "unproven": unproven})

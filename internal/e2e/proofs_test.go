@@ -68,9 +68,9 @@ func TestAnExportOrAReceiptThatWasTamperedWithFailsOffline(t *testing.T) {
 	key, checkpoint := "--key="+saved(t, auditor.CLI("audit", "key").OK()), "--checkpoint="+saved(t, signed)
 	r.Ask("Later")
 	export := auditor.CLI("audit", "export", checkpoint).Stdout
-	assert.NotContains(t, r.verifyOffline(t, export, key, checkpoint, "--strict").OK(), "unproven")
+	assert.NotContains(t, r.verifyOffline(t, export, key, checkpoint).OK(), "unproven")
 	longer := auditor.CLI("audit", "export").Stdout
-	assert.Contains(t, r.verifyOffline(t, longer, key, checkpoint).OK(), "unproven")
+	assert.Contains(t, r.verifyOffline(t, longer, key, checkpoint, "--allow-unproven").OK(), "unproven")
 	assert.Equal(t, longer, auditor.Get("/v1/audit/export").OK().String("lines"))
 	auditor.CLI("audit", "checkpoint", checkpoint).OK()
 
@@ -94,7 +94,7 @@ func TestAnExportOrAReceiptThatWasTamperedWithFailsOffline(t *testing.T) {
 	} {
 		fails(why, tampered, key, checkpoint)
 	}
-	fails("unproven", longer, key, checkpoint, "--strict")
+	fails("unproven", longer, key, checkpoint)
 	fails("needs --checkpoint", export, key)
 	fails("changed after it was signed", export, key, "--checkpoint="+saved(t, strings.Replace(signed, "\n", "\n1", 1)))
 	neighbour := r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "ana", Tenant: "other", Scopes: []string{"admin"}})
@@ -228,5 +228,5 @@ func TestARestoredOrCopiedLogKeepsItsKeyAndNeverSignsAFork(t *testing.T) {
 	e.Restart()
 	assert.Equal(t, "1", e.Post("/v1/audit/events", event).OK().JSON("duplicates"))
 	assert.Equal(t, restored, e.CLI("audit", "checkpoint", kept).OK())
-	e.verifyOffline(t, e.CLI("audit", "export").Stdout, key, "--checkpoint="+saved(t, restored), "--strict").OK()
+	e.verifyOffline(t, e.CLI("audit", "export").Stdout, key, "--checkpoint="+saved(t, restored)).OK()
 }
