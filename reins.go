@@ -32,6 +32,8 @@ type Config struct {
 	// Postgres, Redis and Advertise make the server one replica of several.
 	Postgres, Redis, Advertise string
 	TLSCert, TLSKey, TLSCA     string
+	// Plaintext lets the server listen beyond loopback without TLS.
+	Plaintext bool
 	// AdminToken is the server's first token. If it is empty, one is made and kept in the data folder.
 	AdminToken string
 	// AuditKey signs the audit log, and must be the same on every replica. If it is empty, the data folder keeps one.
@@ -58,7 +60,7 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	const anyPort = "127.0.0.1:0"
 	running, err := server.Start(ctx, server.Config{
 		Data: c.Data, HTTP: cmp.Or(c.HTTP, anyPort), GRPC: cmp.Or(c.GRPC, anyPort), File: c.File,
-		Postgres: c.Postgres, Redis: c.Redis, Advertise: c.Advertise, TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA,
+		Postgres: c.Postgres, Redis: c.Redis, Advertise: c.Advertise, TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA, Plaintext: c.Plaintext,
 		AdminToken: c.AdminToken, AuditKey: c.AuditKey, Extensions: c.Extensions, Instrument: c.Instrument, Log: c.Log,
 	})
 	if err != nil {

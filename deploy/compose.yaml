@@ -1,6 +1,7 @@
 # Each role in a container of its own, with PostgreSQL and Redis. In this folder:
 #   (umask 077 && set -C && ./secrets.sh >.env)
 #   docker compose up --build
+# There is no TLS: the roles talk on Compose's own network, and only loopback reaches the gateway.
 name: reins
 
 x-role: &role
@@ -28,6 +29,7 @@ services:
       - gateway
       - --http=:7420
       - --grpc=:7421
+      - --plaintext
       - --runtime-addr=runtime:7421
       - --supervise-addr=supervise:7421
       - --audit-addr=audit:7421
@@ -35,14 +37,14 @@ services:
 
   supervise:
     <<: *role
-    command: [serve, supervise, "--http=:7420", "--grpc=:7421", "--runtime-addr=runtime:7421"]
+    command: [serve, supervise, "--http=:7420", "--grpc=:7421", --plaintext, "--runtime-addr=runtime:7421"]
     environment:
       <<: *stores
       REINS_SUPERVISE_SECRET: ${REINS_SUPERVISE_SECRET:?run ./secrets.sh >.env}
 
   audit:
     <<: *role
-    command: [serve, audit, "--http=:7420", "--grpc=:7421", "--runtime-addr=runtime:7421"]
+    command: [serve, audit, "--http=:7420", "--grpc=:7421", --plaintext, "--runtime-addr=runtime:7421"]
     environment:
       <<: *stores
       REINS_AUDIT_SECRET: ${REINS_AUDIT_SECRET:?run ./secrets.sh >.env}
@@ -52,7 +54,7 @@ services:
     <<: *role
     image: reins-runtime:dev
     build: {context: .., target: runtime}
-    command: [serve, runtime, "--http=:7420", "--grpc=:7421", --data=/data/reins]
+    command: [serve, runtime, "--http=:7420", "--grpc=:7421", --plaintext, --data=/data/reins]
     environment:
       <<: *stores
       REINS_ADMIN_TOKEN: ${REINS_ADMIN_TOKEN:?run ./secrets.sh >.env}

@@ -16,10 +16,10 @@ func TestTheManualListsServesFlags(t *testing.T) {
 	table := "| Flag | Variable | Meaning |\n|---|---|---|\n"
 	serveCommand().Flags().VisitAll(func(flag *pflag.Flag) {
 		value, usage := pflag.UnquoteUsage(flag)
-		if flag.DefValue != "" {
+		if flag.DefValue != "" && flag.DefValue != "false" {
 			usage += " (default " + flag.DefValue + ")"
 		}
-		table += fmt.Sprintf("| `--%s %s` | `%s` | %s |\n", flag.Name, value, server.Variable(flag.Name), strings.ToUpper(usage[:1])+usage[1:])
+		table += fmt.Sprintf("| `--%s` | `%s` | %s |\n", strings.TrimSpace(flag.Name+" "+value), server.Variable(flag.Name), strings.ToUpper(usage[:1])+usage[1:])
 	})
 	manual, err := os.ReadFile("../../docs/operating.md")
 	require.NoError(t, err)

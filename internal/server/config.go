@@ -56,6 +56,7 @@ type Config struct {
 	RuntimeAddr, SuperviseAddr, AuditAddr string
 
 	TLSCert, TLSKey, TLSCA, TLSClientCA string
+	Plaintext                           bool
 
 	AdminToken, SuperviseSecret, AuditSecret string
 

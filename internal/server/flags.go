@@ -29,6 +29,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Advertise, "advertise", "", "`ADDR` at which other runtime replicas reach this one's gRPC port (default its own IP address)")
 	flags.StringVar(&c.AuditKeyFile, "audit-key-file", "", "`FILE` of the private keys that sign the audit log (default audit.key in the data folder)")
 	flags.StringVar(&c.AuditOTLP, "audit-otlp", "", "`URL` of an OTLP/HTTP endpoint for logs, to send every tenant's audit entries to")
+	flags.BoolVar(&c.Plaintext, "plaintext", false, "listen beyond loopback without TLS, where a proxy or a mesh adds it")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "PEM `FILE` of the certificate to serve with, and to show to other roles")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "PEM `FILE` of that certificate's key")
 	flags.StringVar(&c.TLSCA, "tls-ca", "", "PEM `FILE` of the authorities that vouch for other roles (default the system's)")

@@ -28,8 +28,9 @@ func (s *Server) listen(ctx context.Context, flag, addr string) (net.Listener, e
 		_ = listener.Close() // Its server, if it got one, has closed it already.
 		return nil
 	})
-	if s.security.serving == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		s.config.Log.Warn("tokens cross the network unencrypted unless a proxy or mesh adds TLS; see --tls-cert", "flag", flag, "addr", addr)
+	if s.security.serving == nil && !s.config.Plaintext && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		return nil, fmt.Errorf("%s: %q is not a loopback address, so tokens would travel unencrypted: "+
+			"give --tls-cert and --tls-key, or --plaintext if a proxy or a mesh adds TLS", flag, addr)
 	}
 	return listener, nil
 }

@@ -156,6 +156,7 @@ func TestABadConfigIsRefusedByNameAndWithoutItsSecrets(t *testing.T) {
 		"must differ from REINS_ADMIN_TOKEN":  func(c *Config) { c.SuperviseSecret, c.AdminToken = secret, secret },
 		"REINS_ADMIN_TOKEN must hold":         func(c *Config) { c.AdminToken = secret + " é" },
 		"REINS_AUDIT_KEY is required":         func(c *Config) { c.Roles = []string{Audit} },
+		"tokens would travel unencrypted":     func(c *Config) { c.GRPC = ":0" },
 		"--audit-addr is required":            func(c *Config) { c.Roles = []string{Gateway} },
 		`-addr: "nowhere" is not HOST:PORT`: func(c *Config) {
 			c.Roles, c.RuntimeAddr, c.SuperviseAddr, c.AuditAddr = []string{Gateway}, "nowhere", "nowhere", "nowhere"

@@ -10,6 +10,9 @@ resources:
 replicas:
   - {name: runtime, count: 1}
 patches:
+  - target: {kind: Deployment|StatefulSet, name: gateway|runtime|supervise|audit}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --plaintext}
   - target: {kind: HorizontalPodAutoscaler}
     patch: |
       - {op: replace, path: /spec/minReplicas, value: 1}
