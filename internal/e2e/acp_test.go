@@ -84,7 +84,7 @@ func TestAnACPProgramRunsOnlyWhatItAsksFor(t *testing.T) {
 	turn = c.plays(`ask "$always,$once"; answer`)
 	c.CLI("inbox", "reject", turn.Parked(), "--note", "not now").OK()
 	c.completes(turn)
-	assert.Regexp(t, `(?s)"optionId":"c".*session/prompt.*not now`, c.file("got"))
+	assert.Regexp(t, `(?s)session/cancel.*"outcome":"cancelled".*session/prompt.*not now`, c.file("got"))
 
 	// The grant is Reins's own, so the program is asked, and answered "once", each time.
 	turn = c.plays(`for i in 1 2; do ask "$always,$once"; answer; ran fine; done; say done`)

@@ -75,7 +75,9 @@ func (r *run) answerDecided(ctx context.Context) error {
 			// The reason, the note or the answer to a question goes into the next prompt.
 			request := *s.Request
 			s.Request, r.refused = nil, true
-			if r.busy() || r.interrupted {
+			if r.interrupted {
+				r.answer(request, "")
+			} else if r.busy() {
 				r.answer(request, sdk.PermissionOptionKindRejectOnce)
 			} else if err := r.interrupt(request); err != nil {
 				return err

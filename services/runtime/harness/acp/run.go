@@ -96,7 +96,7 @@ func (r *run) interrupt(request child.Message) error {
 	r.interrupted = true
 	r.Peer.Notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: sdk.SessionId(r.Thread)})
 	err := r.ping()
-	r.answer(request, sdk.PermissionOptionKindRejectOnce)
+	r.answer(request, "") // After a cancel the protocol allows no other outcome.
 	return err
 }
 
