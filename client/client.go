@@ -8,7 +8,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,6 +21,7 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // DefaultAddr is where "reins serve" listens for gRPC unless it is told otherwise.
@@ -48,7 +48,7 @@ func WithTLS(config *tls.Config) grpc.DialOption {
 func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if caFile != "" {
-		roots, err := os.ReadFile(caFile)
+		roots, err := usertext.ReadFile(caFile)
 		if err != nil {
 			return nil, fmt.Errorf("CA certificate: %w", err)
 		}
@@ -58,7 +58,7 @@ func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 		}
 	}
 	if certFile != "" || keyFile != "" {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		pair, err := usertext.KeyPair(certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("client certificate: %w", err)
 		}

@@ -5,6 +5,7 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -43,11 +44,24 @@ func (k Keys) open(signed string) (string, error) {
 	if _, unknown := errors.AsType[*note.UnverifiedNoteError](err); unknown {
 		return "", errors.New("it is not signed by any of the given keys: it may be of another tenant or server")
 	} else if _, invalid := errors.AsType[*note.InvalidSignatureError](err); invalid {
-		return "", errors.New("its signature does not match: it was changed after it was signed")
+		return "", cmp.Or(resaved(signed), errors.New("its signature does not match: it was changed after it was signed"))
 	} else if err != nil {
-		return "", errors.New("it is not a signed note")
+		return "", cmp.Or(resaved(signed), errors.New("it is not a signed note"))
 	}
 	return opened.Text, nil
+}
+
+// resaved explains why a note was refused, if an editor or a shell has changed the ends of its lines.
+func resaved(signed string) error {
+	// A tenant's name, and so the first line, may end in a space.
+	for i, line := range strings.Split(strings.TrimSpace(signed), "\n") {
+		if strings.Contains(line, "\r") {
+			return fmt.Errorf("line %d ends in a carriage return: its line ends were changed, and must be line feeds", i+1)
+		} else if i > 0 && strings.TrimSpace(line) != line {
+			return fmt.Errorf("line %d has white space that was not signed", i+1)
+		}
+	}
+	return nil
 }
 
 // Checkpoint is the state of a log at one size.
@@ -79,7 +93,7 @@ func ParseCheckpoint(text string) (Checkpoint, error) {
 			return c, nil
 		}
 	}
-	return Checkpoint{}, errors.New("a checkpoint has an origin, a size and a root hash, one a line, and this does not")
+	return Checkpoint{}, cmp.Or(resaved(text), errors.New("a checkpoint has an origin, a size and a root hash, one a line, and this does not"))
 }
 
 // Extends checks a consistency proof: that the log has only grown since an older checkpoint.

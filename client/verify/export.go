@@ -63,7 +63,9 @@ func checkPlace(line []byte, number int64) error {
 	digits, _, _ := bytes.Cut(rest, []byte(","))
 	switch seq, err := strconv.ParseInt(string(digits), 10, 64); {
 	case bytes.HasSuffix(line, []byte("\r")):
-		return fmt.Errorf("line %d ends in a carriage return: the export's line ends were changed", number)
+		return fmt.Errorf("line %d ends in a carriage return: the export's line ends were changed, and must be line feeds", number)
+	case len(bytes.TrimSpace(line)) == 0:
+		return fmt.Errorf("line %d is blank, and an export has no blank lines", number)
 	case err != nil || !bytes.HasPrefix(line, []byte("{")) || !bytes.HasSuffix(line, []byte("}")):
 		return fmt.Errorf("line %d is not a whole entry as it was exported", number)
 	case seq > number:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ import (
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/internal/safetext"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // verification is one run of "reins audit verify".
@@ -49,15 +49,12 @@ checkpoint are unproven, and so a failure.`,
 		if err := v.trust(*keyFile, *checkpointFile); err != nil {
 			return err
 		}
-		file := os.Stdin
-		if args[0] != "-" {
-			var err error
-			if file, err = os.Open(args[0]); err != nil {
-				return err
-			}
-			defer file.Close()
+		file, err := openFile(args[0])
+		if err != nil {
+			return err
 		}
-		input := bufio.NewReaderSize(file, noteBytes)
+		defer file.Close()
+		input := bufio.NewReaderSize(usertext.Reader(file), noteBytes)
 		// A failure to read comes up again below.
 		if start, _ := input.Peek(noteBytes); !bytes.HasPrefix(start, []byte(`{"kind":`)) && bytes.Contains(start, []byte(verify.ReceiptFormat)) {
 			return v.receipt(input)

@@ -15,6 +15,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 const anyLoopbackPort = "127.0.0.1:0"
@@ -79,7 +80,7 @@ func startBackgroundServer(ctx context.Context, dir datadir.Dir, aside *view.Pri
 
 // listenAddr is the variable's address, else the usual one, else any: commands find it through the data folder.
 func listenAddr(variable, usual string) string {
-	if addr := os.Getenv(variable); addr != "" {
+	if addr := usertext.Getenv(variable); addr != "" {
 		return addr
 	}
 	probe, err := net.Listen("tcp", usual)

@@ -2,13 +2,13 @@ package main
 
 import (
 	"cmp"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	"github.com/reins-dev/reins/internal/backup"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 func copyCommand() *cobra.Command {
@@ -22,7 +22,7 @@ works only with --postgres.`,
 	}
 	given := cmd.Flags().String("postgres", "", "`URL` of the database (default REINS_POSTGRES)")
 	return folderCommand(cmd, func(dir datadir.Dir, _ []string, out *view.Printer) error {
-		postgres := cmp.Or(*given, os.Getenv("REINS_POSTGRES"))
+		postgres := cmp.Or(*given, usertext.Getenv("REINS_POSTGRES"))
 		if postgres == "" {
 			return misused(cmd, "--postgres is missing")
 		}

@@ -5,23 +5,30 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
-// readText reads a file, or standard input for "-", and refuses more than most bytes.
-func readText(path string, most int) (string, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return "", err
-		}
-		defer file.Close()
+// openFile opens a file, or standard input for "-".
+func openFile(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(os.Stdin), nil
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(most)+1))
+	return os.Open(path)
+}
+
+// readText reads what openFile opens, and refuses more than most bytes.
+func readText(path string, most int) (string, error) {
+	file, err := openFile(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(usertext.Reader(file), int64(most)+1))
 	if len(text) > most {
-		return "", fmt.Errorf("%s is over the limit of %d bytes", file.Name(), most)
+		if path == "-" {
+			path = "standard input"
+		}
+		return "", fmt.Errorf("%s is over the limit of %d bytes", path, most)
 	}
 	return string(text), err
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -90,7 +89,7 @@ func replayFile(path string, policies []fold.Policy, options replay.Options) ([]
 	if err != nil {
 		return nil, err
 	}
-	conversations, err := replay.Read(strings.NewReader(text))
+	conversations, err := replay.Read(text)
 	results := make([]replay.Result, len(policies))
 	for i := 0; i < len(policies) && err == nil; i++ {
 		results[i], err = replay.Run(conversations, policies[i], options)

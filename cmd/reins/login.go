@@ -16,6 +16,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 func loginCommand() *cobra.Command {
@@ -32,11 +33,11 @@ standard input, or else from REINS_TOKEN; a terminal is asked for it.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	server := target.Target{Source: "what you gave"}
-	cmd.Flags().StringVar(&server.CA, "ca", os.Getenv("REINS_CA"), "trust the authority in this PEM `file`")
-	cmd.Flags().StringVar(&server.Cert, "cert", os.Getenv("REINS_CLIENT_CERT"), "a client certificate `file`, for mutual TLS")
-	cmd.Flags().StringVar(&server.Key, "key", os.Getenv("REINS_CLIENT_KEY"), "that certificate's key `file`")
+	cmd.Flags().StringVar(&server.CA, "ca", usertext.Getenv("REINS_CA"), "trust the authority in this PEM `file`")
+	cmd.Flags().StringVar(&server.Cert, "cert", usertext.Getenv("REINS_CLIENT_CERT"), "a client certificate `file`, for mutual TLS")
+	cmd.Flags().StringVar(&server.Key, "key", usertext.Getenv("REINS_CLIENT_KEY"), "that certificate's key `file`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		server.Addr = cmp.Or(strings.Join(args, ""), os.Getenv("REINS_ADDR"), client.DefaultAddr)
+		server.Addr = cmp.Or(strings.Join(args, ""), usertext.Getenv("REINS_ADDR"), client.DefaultAddr)
 		for _, path := range []*string{&server.CA, &server.Cert, &server.Key} {
 			if *path != "" {
 				if *path, err = filepath.Abs(*path); err != nil {
@@ -51,7 +52,7 @@ standard input, or else from REINS_TOKEN; a terminal is asked for it.`,
 		if server.Token, err = readToken(cmd.Context(), aside); err != nil {
 			return err
 		}
-		if server.Token = strings.TrimSpace(cmp.Or(server.Token, os.Getenv("REINS_TOKEN"))); server.Token == "" {
+		if server.Token = strings.TrimSpace(cmp.Or(server.Token, usertext.Getenv("REINS_TOKEN"))); server.Token == "" {
 			return advise(errors.New("no token was given"), "Pipe one in, or set REINS_TOKEN. An admin makes one with `reins token create`.")
 		}
 		return connected(cmd, server, args, func(ctx context.Context, c *call, _ []string) error {
@@ -76,7 +77,7 @@ func readToken(ctx context.Context, aside *view.Printer) (string, error) {
 	if err != nil {
 		return readText("-", longest)
 	}
-	if token := os.Getenv("REINS_TOKEN"); token != "" {
+	if token := usertext.Getenv("REINS_TOKEN"); token != "" {
 		return token, nil
 	}
 	aside.Prompt("Token:")

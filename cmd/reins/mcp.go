@@ -25,6 +25,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/ids"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 func mcpCommand() *cobra.Command {
@@ -109,7 +110,7 @@ func (c *call) mcpOverHTTP(ctx context.Context, ask *runtimev1.CreateAskRequest,
 	defer listener.Close()
 	scheme := "http"
 	if cert != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
+		pair, err := usertext.KeyPair(cert, key)
 		if err != nil {
 			return fmt.Errorf("--tls-cert: %w", err)
 		}

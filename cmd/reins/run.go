@@ -20,6 +20,7 @@ import (
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime/plan"
 )
 
@@ -77,7 +78,7 @@ the turn completes. A PROMPT of - is read from standard input.`,
 		server, err := target.Find()
 		if none, ok := errors.AsType[*target.NoServerError](err); ok {
 			// A server takes its keys from the environment that starts it, so one started without would be of no use.
-			if key := p.Harness.Model.APIKeyEnv; key != "" && os.Getenv(key) == "" {
+			if key := p.Harness.Model.APIKeyEnv; key != "" && usertext.Getenv(key) == "" {
 				return adviseOnKey(fmt.Errorf("%s is not set", key), p, server)
 			}
 			server, err = startBackgroundServer(cmd.Context(), none.Dir, view.New(cmd.ErrOrStderr()))

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // Dir is a data folder.
@@ -19,7 +21,7 @@ type Dir string
 
 // Default is REINS_DATA, or else a folder of the user's own.
 func Default() (Dir, error) {
-	if dir := os.Getenv("REINS_DATA"); dir != "" {
+	if dir := usertext.Getenv("REINS_DATA"); dir != "" {
 		return Dir(dir), nil
 	}
 	if base := os.Getenv("XDG_DATA_HOME"); base != "" {
@@ -81,7 +83,7 @@ func (d Dir) InUse() bool {
 
 // Read returns a one-line file without the white space around it.
 func (d Dir) Read(name string) (string, error) {
-	content, err := os.ReadFile(d.Path(name))
+	content, err := usertext.ReadFile(d.Path(name))
 	return strings.TrimSpace(string(content)), err
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/proto"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/restjson/shape"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // Unmarshal replaces a message with the one that data holds. Its errors are fault.Invalid and name the field.
@@ -43,6 +45,8 @@ func oneValue(data []byte) (jsontext.Value, error) {
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil, invalid("", "is empty; send a JSON object")
+	case ok && syntax.JSONPointer == "" && !utf8.Valid(data):
+		return nil, invalid("", "is not UTF-8 text")
 	case !ok:
 		return nil, invalid("", "has more after its JSON value")
 	}
@@ -50,7 +54,7 @@ func oneValue(data []byte) (jsontext.Value, error) {
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		return nil, invalid(path, "appears twice")
 	}
-	return nil, invalid(path, "is not valid JSON: %v at byte %d", syntax.Err, syntax.ByteOffset)
+	return nil, invalid(path, "is not valid JSON: %v at byte %d, line %d", syntax.Err, syntax.ByteOffset, usertext.Line(string(data), syntax.ByteOffset))
 }
 
 func invalid(path, format string, args ...any) error {

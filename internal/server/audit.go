@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/audit"
 )
 
@@ -18,7 +18,7 @@ func (c *Config) openAudit(ctx context.Context, config audit.Config) (service, e
 		config.Dir = datadir.Dir(c.Data)
 	}
 	if c.AuditKeyFile != "" {
-		keys, err := os.ReadFile(c.AuditKeyFile)
+		keys, err := usertext.ReadFile(c.AuditKeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("--audit-key-file: %w", err)
 		}

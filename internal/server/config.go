@@ -1,23 +1,20 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/usertext"
+	"github.com/reins-dev/reins/internal/yamlfile"
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/supervise"
@@ -175,17 +172,12 @@ func readSettings(file string) (settings fileSettings, _ error) {
 	if file == "" {
 		return settings, nil
 	}
-	text, err := os.ReadFile(file)
+	text, err := usertext.ReadFile(file)
 	if err != nil {
 		return settings, fmt.Errorf("--config: %w", err)
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&settings); err != nil && !errors.Is(err, io.EOF) {
+	if err := yamlfile.Decode(text, &settings); err != nil {
 		return settings, fmt.Errorf("--config %s: %w", file, err)
-	}
-	if err := decoder.Decode(new(any)); !errors.Is(err, io.EOF) {
-		return settings, fmt.Errorf("--config %s: it must hold one YAML document", file)
 	}
 	for tenant, grants := range settings.Tenants {
 		if tenant == auth.DefaultTenant {

@@ -3,11 +3,11 @@ package server
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime"
 )
 
@@ -44,14 +44,14 @@ func Variable(flag string) string {
 // ReadEnvironment sets each flag that was not given from its variable, and reads the secrets. These have no flags,
 // since every user of a machine can see a command line.
 func (c *Config) ReadEnvironment(flags *pflag.FlagSet) (err error) {
-	c.AdminToken = os.Getenv(Variable("admin-token"))
-	c.SuperviseSecret = os.Getenv(Variable("supervise-secret"))
-	c.AuditSecret = os.Getenv(Variable("audit-secret"))
-	c.AuditKey = os.Getenv(Variable("audit-key"))
-	c.AuditOTLPHeaders = os.Getenv(Variable("audit-otlp-headers"))
-	c.OIDCClientSecret = os.Getenv(Variable("oidc-client-secret"))
+	c.AdminToken = usertext.Getenv(Variable("admin-token"))
+	c.SuperviseSecret = usertext.Getenv(Variable("supervise-secret"))
+	c.AuditSecret = usertext.Getenv(Variable("audit-secret"))
+	c.AuditKey = usertext.Getenv(Variable("audit-key"))
+	c.AuditOTLPHeaders = usertext.Getenv(Variable("audit-otlp-headers"))
+	c.OIDCClientSecret = usertext.Getenv(Variable("oidc-client-secret"))
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if value := os.Getenv(Variable(flag.Name)); value != "" && !flag.Changed {
+		if value := usertext.Getenv(Variable(flag.Name)); value != "" && !flag.Changed {
 			if problem := flag.Value.Set(value); problem != nil {
 				err = fmt.Errorf("%s: %w", Variable(flag.Name), problem)
 			}

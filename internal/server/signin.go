@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/rpc"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime/oidc"
 )
 
@@ -16,7 +16,7 @@ func (c *Config) provider() (*oidc.Provider, error) {
 	if c.OIDC == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(c.OIDC)
+	text, err := usertext.ReadFile(c.OIDC)
 	if err != nil {
 		return nil, fmt.Errorf("--oidc: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/reins-dev/reins/internal/rpc"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime"
 )
 
@@ -72,7 +73,7 @@ func loadAuthorities(flag, file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(file)
+	text, err := usertext.ReadFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
@@ -98,7 +99,7 @@ func (p *keyPair) load() (*tls.Certificate, error) {
 	file, err := os.Stat(p.certFile)
 	if err == nil && (p.current == nil || !os.SameFile(file, p.read) || !file.ModTime().Equal(p.read.ModTime())) {
 		var pair tls.Certificate
-		if pair, err = tls.LoadX509KeyPair(p.certFile, p.keyFile); err == nil {
+		if pair, err = usertext.KeyPair(p.certFile, p.keyFile); err == nil {
 			p.current, p.read = &pair, file
 		}
 	}

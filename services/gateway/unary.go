@@ -15,6 +15,7 @@ import (
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/restjson"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 const jsonType = "application/json"
@@ -63,10 +64,11 @@ func (b *body) Decode(into any) error {
 	case proto.Message:
 		return restjson.UnmarshalExcept(data, into, b.call.pathKeys)
 	case *string:
-		if !utf8.Valid(data) {
+		text, err := io.ReadAll(usertext.Reader(bytes.NewReader(data)))
+		if err != nil || !utf8.Valid(text) {
 			return fault.Field(b.call.Text.Name, "must be UTF-8 text")
 		}
-		*into = string(data)
+		*into = string(text)
 		return nil
 	}
 	field := reflect.ValueOf(into).Elem()

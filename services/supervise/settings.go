@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/supervise/internal/outbox"
 	"github.com/reins-dev/reins/services/supervise/internal/slackapp"
 	"github.com/reins-dev/reins/services/supervise/internal/webhook"
@@ -97,7 +97,7 @@ func secretIn(key, variable string) (string, error) {
 	if !strings.HasPrefix(variable, "REINS_") {
 		return "", fmt.Errorf("%s: must name a variable that starts with REINS_, which no plan can read", key)
 	}
-	secret := strings.TrimSpace(os.Getenv(variable))
+	secret := usertext.Getenv(variable)
 	if secret == "" {
 		return "", fmt.Errorf("%s: %s is not set", key, variable)
 	}

@@ -1,21 +1,18 @@
 package oidc
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/yamlfile"
 )
 
 // DefaultLifetime is how long a browser stays signed in.
@@ -48,13 +45,8 @@ func parse(text []byte) (config, error) {
 	c := config{
 		Name: "single sign-on", Request: []string{"email", "profile"}, NameClaim: "email", GroupsClaim: "groups", Lifetime: DefaultLifetime,
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
+	if err := yamlfile.Decode(text, &c); err != nil {
 		return c, err
-	}
-	if err := decoder.Decode(new(any)); !errors.Is(err, io.EOF) {
-		return c, errors.New("it must hold one YAML document")
 	}
 	problems := []error{
 		checkURL("issuer", c.Issuer), checkURL("url", c.URL),

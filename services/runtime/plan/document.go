@@ -13,6 +13,7 @@ import (
 
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // document is a plan as JSON, with the line on which each value was written. Going through JSON text keeps
@@ -56,11 +57,16 @@ func readYAML(text []byte) (*document, error) {
 	} else if err != nil {
 		return nil, syntaxError(text, err)
 	}
-	var second yaml.Node
-	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
-		return nil, fault.Field("plan", "line %d: a second document begins; put each plan in its own file", second.Line)
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(text, err)
+	// An empty document is only a --- at the end.
+	for {
+		var second yaml.Node
+		if err := decoder.Decode(&second); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, syntaxError(text, err)
+		} else if second.Content[0].Tag != "!!null" {
+			return nil, fault.Field("plan", "line %d: a second document begins; put each plan in its own file", second.Line)
+		}
 	}
 	var out bytes.Buffer
 	doc := &document{lines: map[jsontext.Pointer]int{}}
@@ -72,18 +78,7 @@ func readYAML(text []byte) (*document, error) {
 }
 
 func syntaxError(text []byte, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	switch start := bytes.TrimSpace(text); {
-	case bytes.HasPrefix(start, []byte("```")):
-		message += " (remove the ``` lines around it)"
-	case bytes.Contains(text, []byte(":\u00a0")), bytes.Contains(text, []byte("\n\u00a0")):
-		message += " (it has no-break spaces, as text copied from a web page can; use plain ones)"
-	case bytes.HasPrefix(start, []byte("//")), bytes.Contains(text, []byte(" // ")):
-		message += " (a comment starts with #, not //)"
-	case bytes.Contains(text, []byte("\n\t")):
-		message += " (YAML is indented with spaces, not tabs)"
-	}
-	return fault.Field("plan", "is not valid YAML or JSON: %s", message)
+	return fault.Field("plan", "is not valid YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), usertext.YAMLHint(string(text)))
 }
 
 func tooDeep(line int) error {

@@ -12,15 +12,20 @@ import (
 
 var (
 	dollarsPattern = regexp.MustCompile(`^\d+(\.\d+)?$`)
-	datePattern    = regexp.MustCompile(`-\d\d\d\d-?\d\d-?\d\d$`)
+	// Programs write a small number so: 1e-05.
+	exponentPattern = regexp.MustCompile(`^\d+(\.\d+)?[eE][+-]?\d\d?$`)
+	datePattern     = regexp.MustCompile(`-\d\d\d\d-?\d\d-?\d\d$`)
 )
 
 // Dollars is an exact amount. It may be written as a number or as text.
 type Dollars string
 
-// UnmarshalJSON keeps the digits as they were written.
+// UnmarshalJSON keeps the digits as they were written, without an exponent.
 func (d *Dollars) UnmarshalJSON(text []byte) error {
 	*d = Dollars(bytes.Trim(text, `"`))
+	if exponentPattern.MatchString(string(*d)) {
+		*d = Dollars(d.Decimal().String())
+	}
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/reins-dev/reins/client"
 	"github.com/reins-dev/reins/internal/datadir"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // Target is a server and a credential for it.
@@ -42,7 +43,7 @@ func (e *NoServerError) Error() string {
 
 // Find looks in the environment, then at the saved profile, then in the local data folder.
 // A stored token is only ever paired with the address that it was stored with.
-func Find() (Target, error) { return find(strings.TrimSpace(os.Getenv("REINS_TOKEN"))) }
+func Find() (Target, error) { return find(usertext.Getenv("REINS_TOKEN")) }
 
 // FindAnonymous is Find for a command whose callers bring their own tokens. The target has none.
 func FindAnonymous() (Target, error) {
@@ -52,7 +53,7 @@ func FindAnonymous() (Target, error) {
 }
 
 func find(token string) (Target, error) {
-	addr := strings.TrimSpace(os.Getenv("REINS_ADDR"))
+	addr := usertext.Getenv("REINS_ADDR")
 	found, err := stored(addr)
 	_, none := errors.AsType[*NoServerError](err)
 	switch {
@@ -66,9 +67,9 @@ func find(token string) (Target, error) {
 	if token != "" {
 		found.Token, found.Source = token, "REINS_TOKEN"
 	}
-	found.CA = cmp.Or(os.Getenv("REINS_CA"), found.CA)
-	found.Cert = cmp.Or(os.Getenv("REINS_CLIENT_CERT"), found.Cert)
-	found.Key = cmp.Or(os.Getenv("REINS_CLIENT_KEY"), found.Key)
+	found.CA = cmp.Or(usertext.Getenv("REINS_CA"), found.CA)
+	found.Cert = cmp.Or(usertext.Getenv("REINS_CLIENT_CERT"), found.Cert)
+	found.Key = cmp.Or(usertext.Getenv("REINS_CLIENT_KEY"), found.Key)
 	return found, nil
 }
 
@@ -147,7 +148,7 @@ func load() (Target, error) {
 		return Target{}, fs.ErrNotExist
 	}
 	profile := Target{Source: datadir.Dir(dir).Path(profileFile)}
-	text, err := os.ReadFile(profile.Source)
+	text, err := usertext.ReadFile(profile.Source)
 	if err != nil {
 		return Target{}, err
 	}

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime/fold"
 )
 
@@ -81,7 +81,7 @@ func (c content) text() string {
 
 // Read reads a pi session, or OpenAI chat messages: a message to a line, or a conversation to each JSON value, as an
 // array or an object with "messages". Images, and pi's own compactions, are left out.
-func Read(input io.Reader) ([]Conversation, error) {
+func Read(text string) ([]Conversation, error) {
 	var all []Conversation
 	var loose Conversation
 	flush := func() {
@@ -90,8 +90,9 @@ func Read(input io.Reader) ([]Conversation, error) {
 		}
 		loose = Conversation{}
 	}
-	decoder := json.NewDecoder(bufio.NewReader(input))
-	for number := 1; ; number++ {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
+		start := len(text) - len(strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n"))
 		r, err := next(decoder)
 		switch {
 		case errors.Is(err, io.EOF):
@@ -110,11 +111,15 @@ func Read(input io.Reader) ([]Conversation, error) {
 			flush()
 		case r.Message != nil:
 			err = loose.add(*r.Message, r.Timestamp)
-		case r.Role != "":
+		case r.Role != "" || r.Type == "" && r.Content != nil:
 			err = loose.add(r, nil)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("record %d: %w", number, err)
+			// A record may span many lines, so a syntax error is found again from the record's start.
+			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text[start:]), new(struct{}))); ok && errors.As(err, new(*json.SyntaxError)) {
+				start += int(syntax.Offset) - 1
+			}
+			return nil, fmt.Errorf("line %d: %w", usertext.Line(text, int64(start)), err)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func read(t *testing.T, text string) []replay.Conversation {
-	conversations, err := replay.Read(strings.NewReader(text))
+	conversations, err := replay.Read(text)
 	require.NoError(t, err)
 	return conversations
 }
@@ -71,12 +71,14 @@ func TestEveryFormatIsPricedAlike(t *testing.T) {
 
 func TestBadInputIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                             "found no assistant message",
-		`{"role":"user"}` + "\n{":      "record 2: unexpected EOF",
-		`{"role":"wizard"}`:            `record 1: role: "wizard" is unknown`,
-		`{"role":"user","content":12}`: "record 1: ",
+		``:                              "found no assistant message",
+		`{"role":"user"}` + "\n{":       "line 2: unexpected EOF",
+		"\r\n\r\n" + `{"content":"hi"}`: `line 3: role: "" is unknown`,
+		"[]\n[\n{},\n// a note\n]":      "line 4: invalid character '/'",
+		`{"role":"wizard"}`:             `line 1: role: "wizard" is unknown`,
+		`{"role":"user","content":12}`:  "line 1: ",
 	} {
-		_, err := replay.Read(strings.NewReader(text))
+		_, err := replay.Read(text)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
@@ -169,7 +170,7 @@ func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 		return spec, checkKey(p)
 	}
 	if model := p.Harness.Model; model.BaseURL != "" {
-		spec.Model = &sandbox.Model{Provider: model.Provider, BaseURL: model.BaseURL, Key: os.Getenv(model.APIKeyEnv)}
+		spec.Model = &sandbox.Model{Provider: model.Provider, BaseURL: model.BaseURL, Key: usertext.Getenv(model.APIKeyEnv)}
 		if p.Harness.Kind == plan.ACP {
 			return spec, checkKey(p)
 		}
@@ -183,7 +184,7 @@ func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 
 func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
 	if p.Harness.Kind == plan.Native {
-		servers, err := mcptools.New(mcptools.Options{Plan: p, Sandbox: box, Getenv: os.Getenv, Log: e.Log})
+		servers, err := mcptools.New(mcptools.Options{Plan: p, Sandbox: box, Getenv: usertext.Getenv, Log: e.Log})
 		if err != nil {
 			return nil, err
 		}

@@ -1,9 +1,8 @@
 package engine
 
 import (
-	"os"
-
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/harness/native/provider"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -18,14 +17,14 @@ func (e *Engine) withModel(options native.Options) native.Options {
 		options.Model = native.Scripted(model.Script)
 		return options
 	}
-	options.Model, options.Cache = provider.New(model, os.Getenv(model.APIKeyEnv))
+	options.Model, options.Cache = provider.New(model, usertext.Getenv(model.APIKeyEnv))
 	options.Provider, options.ModelName, options.Window, options.FoldPolicy = model.Provider, model.Name, model.ContextWindow, p.Fold.Policy
 	return options
 }
 
 // checkKey refuses to start a native agent whose every call would fail.
 func checkKey(p *plan.Plan) error {
-	if name := p.Harness.Model.APIKeyEnv; name != "" && os.Getenv(name) == "" {
+	if name := p.Harness.Model.APIKeyEnv; name != "" && usertext.Getenv(name) == "" {
 		return fault.Field("harness.model.apiKeyEnv", "%s is not set in the server's environment; set it and restart the server", name)
 	}
 	return nil

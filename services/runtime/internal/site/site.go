@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
@@ -159,7 +160,7 @@ func (s Site) content() workspace.Spec {
 }
 
 func secret(field, variable string) (string, error) {
-	value := strings.TrimSpace(os.Getenv(variable))
+	value := usertext.Getenv(variable)
 	if variable != "" && value == "" {
 		return "", fault.Field(field, "%s is not set in the server's environment; set it and restart the server", variable)
 	}
