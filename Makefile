@@ -70,3 +70,12 @@ bench-peers: bench/peers/node_modules/better-sqlite3/build
 bench/peers/node_modules/better-sqlite3/build: bench/peers/package.json
 	npm --prefix bench/peers install
 	npm --prefix bench/peers rebuild better-sqlite3 --ignore-scripts=false --build-from-source --nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')"
+
+# Each fuzz test in turn, for FUZZ each. A finding is saved under its package's testdata/fuzz, where `make test` runs it.
+# For example: make fuzz FUZZ=5m ONLY=Receipt
+FUZZ ?= 30s
+.PHONY: fuzz
+fuzz:
+	@git grep --untracked -o '^func Fuzz\w*$(ONLY)\w*' -- '*_test.go' | { failed=0; while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ) -fuzzminimizetime 2s $(FUZZFLAGS) || failed=1; \
+	done; exit $$failed; }

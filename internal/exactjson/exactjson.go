@@ -3,6 +3,7 @@ package exactjson
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/usertext"
 )
 
 // Compact checks that text is one JSON value of at most size bytes, and returns it without white space.
@@ -21,7 +23,11 @@ func Compact(field, text string, size int) (string, error) {
 	}
 	value := jsontext.Value(text)
 	if err := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
-		return "", fault.Field(field, "is not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+		problem := strings.TrimPrefix(err.Error(), "jsontext: ")
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.Contains(text, "\n") {
+			problem = fmt.Sprintf("line %d: %s", usertext.Line(text, syntax.ByteOffset), problem)
+		}
+		return "", fault.Field(field, "is not valid JSON: %s", problem)
 	}
 	if tooDeep(text) {
 		return "", fault.Field(field, "is nested deeper than %d levels", limits.JSONDepth)
@@ -50,9 +56,10 @@ func tooDeep(text string) bool {
 	return true
 }
 
-// Encode returns the JSON of a value that Reins built. Bytes that are not UTF-8 become U+FFFD.
+// Encode returns the JSON of a value that Reins built. Bytes that are not UTF-8 become U+FFFD. A duplicate key in
+// raw JSON from outside stays, for Compact to refuse.
 func Encode(value any) []byte {
-	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 	if err != nil {
 		panic(err) // Only a type that has no JSON form gets here.
 	}
