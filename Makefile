@@ -59,9 +59,12 @@ SEED ?= $(shell date +%s)
 soak:
 	REINS_SOAK=$(SOAK) REINS_SEED=$(SEED) go test -count=1 -timeout=0 -v -run '/$(ONLY)' ./internal/robustness
 
-.PHONY: bench-scale bench-peers
+.PHONY: bench-scale bench-overload bench-peers
 bench-scale:
 	go run ./bench/scale $(BENCH)
+
+bench-overload:
+	go run ./bench/overload $(BENCH)
 
 # The peers are a module outside the workspace, so that they cannot change the product's versions.
 bench-peers: bench/peers/node_modules/better-sqlite3/build

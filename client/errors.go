@@ -41,6 +41,8 @@ type Error struct {
 	Message string
 	// Resolution comes with AlreadyResolved, and says who won the race.
 	Resolution *supervisev1.Resolution
+	// RetryAfter comes with Overloaded, and says how long to stay away.
+	RetryAfter time.Duration
 
 	status *status.Status
 }
@@ -68,7 +70,7 @@ func typed(ctx context.Context, conn *grpc.ClientConn, err error) error {
 		return ErrClosed
 	}
 	cause := fault.From(err)
-	return &Error{Code: Code(cause.Code), Message: cause.Message, Resolution: cause.Resolution, status: status.Convert(err)}
+	return &Error{Code: Code(cause.Code), Message: cause.Message, Resolution: cause.Resolution, RetryAfter: cause.RetryAfter, status: status.Convert(err)}
 }
 
 func typeUnaryErrors(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {

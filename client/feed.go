@@ -39,7 +39,7 @@ func (c *Client) WatchAudit(ctx context.Context, request *auditv1.WatchEntriesRe
 
 // Feed is a stream of events that lasts until its context ends. It misses nothing that happens after it is returned,
 // and repeats nothing: when the connection breaks or the server restarts, it resumes from its cursor.
-// It is for one goroutine.
+// Opening one waits out an overloaded server. It is for one goroutine.
 type Feed[E any] struct {
 	ctx     context.Context
 	cursor  string
@@ -79,7 +79,15 @@ func watch[Request Resumable, Reply, E any](
 		}
 		return nil
 	}
-	if err := feed.open(); err != nil {
+	err := feed.open()
+	for errors.Is(err, Overloaded) {
+		observe(ctx, err)
+		if err = pause.For(ctx, pauseAfter(err, longestPause)); err == nil {
+			err = feed.open()
+			observe(ctx, err)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	return feed, nil
@@ -96,7 +104,7 @@ func (f *Feed[E]) Next() (E, error) {
 			return event, nil
 		}
 		for delay := firstPause; mayPass(err) || errors.Is(err, io.EOF); delay = min(2*delay, longestPause) {
-			if err = pause.For(f.ctx, delay); err == nil {
+			if err = pause.For(f.ctx, pauseAfter(err, delay)); err == nil {
 				err = f.open()
 				observe(f.ctx, err)
 			}

@@ -25,7 +25,7 @@ func poll[Request, Reply any](
 		return reply, err
 	}
 	// The pause keeps a server that refuses only long polls from being asked without a break.
-	if err := pause.For(ctx, 5*firstPause); err != nil {
+	if err := pause.For(ctx, pauseAfter(err, 5*firstPause)); err != nil {
 		return reply, err
 	}
 	*wait = nil

@@ -73,6 +73,8 @@ func explain(err error, server target.Target) error {
 		return advise(err, "The token came from %s. An admin can make another with `reins token create`.", server.Source)
 	case client.Forbidden:
 		return advise(err, "The token came from %s. `reins whoami` shows what it allows.", server.Source)
+	case client.Overloaded:
+		return advise(err, "The server asks for a pause of %s before the next try.", refusal.RetryAfter)
 	case client.AlreadyResolved:
 		if won := refusal.Resolution; won != nil {
 			return advise(err, "It was %s at %s.", view.Outcome(won), view.Time(won.GetAt()))

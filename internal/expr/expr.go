@@ -7,19 +7,13 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/ext"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-)
 
-// The bounds of one condition. Cost is CEL's own count of the work done.
-const (
-	maxBytes = 4 << 10
-	maxCost  = 1_000_000
-	maxTime  = 2 * time.Second
+	"github.com/reins-dev/reins/internal/limits"
 )
 
 // Condition is a compiled expression that gives true or false. It is safe for concurrent use.
@@ -27,7 +21,7 @@ type Condition struct{ program cel.Program }
 
 // Compile checks a condition over variables, each of which may hold any value.
 func Compile(source string, variables ...string) (*Condition, error) {
-	options := []cel.EnvOption{ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxBytes)}
+	options := []cel.EnvOption{ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(limits.Condition)}
 	for _, name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
@@ -43,7 +37,7 @@ func Compile(source string, variables ...string) (*Condition, error) {
 	if gives := checked.OutputType(); !gives.IsExactType(cel.BoolType) && !gives.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it must give true or false, not %s", gives)
 	}
-	program, err := env.Program(checked, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100), cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(checked, cel.CostLimit(limits.ConditionCost), cel.InterruptCheckFrequency(100), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +47,7 @@ func Compile(source string, variables ...string) (*Condition, error) {
 // Holds runs the condition. It fails if it reads what is absent, passes a bound, or gives neither true nor false.
 // A variable may be a func() any, which is called only if the condition reads it.
 func (c *Condition) Holds(ctx context.Context, variables map[string]any) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, maxTime)
+	ctx, cancel := context.WithTimeout(ctx, limits.ConditionTime)
 	defer cancel()
 	value, _, err := c.program.ContextEval(ctx, variables)
 	if err != nil {

@@ -2,13 +2,18 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
@@ -68,6 +73,8 @@ type Error struct {
 	Code       Code
 	Message    string
 	Resolution *supervisev1.Resolution
+	// RetryAfter is how long an Overloaded caller should stay away, if a second is too short.
+	RetryAfter time.Duration
 	// Cause is logged and never sent.
 	Cause error
 }
@@ -101,11 +108,18 @@ func (e *Error) Body() *supervisev1.SuperviseError {
 	return &supervisev1.SuperviseError{Error: string(e.Code), Message: e.Message, Resolution: e.Resolution}
 }
 
-// GRPCStatus lets gRPC send the error, with its body as a detail.
+// Pause is how long to wait before repeating a call that may pass.
+func (e *Error) Pause() time.Duration { return cmp.Or(e.RetryAfter, time.Second) }
+
+// GRPCStatus lets gRPC send the error, with its body and any retry hint as details.
 func (e *Error) GRPCStatus() *status.Status {
 	code, _ := e.Code.statuses()
 	plain := status.New(code, e.Message)
-	if detailed, err := plain.WithDetails(e.Body()); err == nil {
+	details := []protoadapt.MessageV1{e.Body()}
+	if e.Code == Overloaded {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(e.Pause())})
+	}
+	if detailed, err := plain.WithDetails(details...); err == nil {
 		return detailed
 	}
 	return plain
@@ -126,10 +140,17 @@ func From(err error) *Error {
 }
 
 func fromStatus(received *status.Status) *Error {
+	told := &Error{}
 	for _, detail := range received.Details() {
-		if body, ok := detail.(*supervisev1.SuperviseError); ok {
-			return &Error{Code: Code(body.GetError()), Message: body.GetMessage(), Resolution: body.GetResolution()}
+		switch detail := detail.(type) {
+		case *supervisev1.SuperviseError:
+			told.Code, told.Message, told.Resolution = Code(detail.GetError()), detail.GetMessage(), detail.GetResolution()
+		case *errdetails.RetryInfo:
+			told.RetryAfter = detail.GetRetryDelay().AsDuration()
 		}
+	}
+	if told.Code != "" {
+		return told
 	}
 	for _, s := range statuses {
 		if s.grpc == received.Code() {

@@ -23,6 +23,9 @@ const (
 	Note      = 64 << 10
 	Plan      = 1 << 20
 	File      = 2 << 20
+	Command   = 64 << 10
+	Path      = 4 << 10
+	Headers   = 64 << 10
 	Name      = 256
 	PageBytes = 2 << 20
 	JSONDepth = 200
@@ -34,8 +37,37 @@ const (
 	MaxPage     = 500
 	Events      = 5_000
 	HeldTurns   = 20_000
+	Steers      = 1_000
+	TokenList   = 1_000
 	MaxWait     = 5 * time.Minute
 )
+
+// What one tenant may have of one process at a time. Rate, Calls and CallBytes hold for writes, reads and decisions apart.
+const (
+	Rate         = 50_000
+	Calls        = 1_024
+	CallBytes    = 128 << 20
+	Streams      = 4_000
+	Waits        = 10_000
+	RunningTurns = 5_000
+)
+
+// What a JSON Schema may cost to compile, and to check one value against.
+const (
+	SchemaSteps  = 1_000_000
+	SchemaTime   = 5 * time.Second
+	SchemaDigits = 1_000
+)
+
+// The bounds of one CEL condition. Cost is CEL's own count of the work done.
+const (
+	Condition     = 4 << 10
+	ConditionCost = 1_000_000
+	ConditionTime = 2 * time.Second
+)
+
+// Memory is how long Reins remembers an idempotency key, a recorded event's id and an expired token.
+const Memory = 7 * 24 * time.Hour
 
 // Size refuses a value longer than most bytes.
 func Size(field, value string, most int) error {

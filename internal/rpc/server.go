@@ -23,6 +23,8 @@ const (
 	connWindow   = 16 << 20
 	// Workers keep their grown stacks between calls. Calls beyond them get a goroutine of their own.
 	workers = 256
+	// callsPerConn is above all that a process admits, so that its own refusal comes first.
+	callsPerConn = 2 * (limits.Streams + limits.Waits + 4*limits.Calls)
 )
 
 // Guard decides who may call.
@@ -45,7 +47,8 @@ func (c *Chain) NewServer(options ...grpc.ServerOption) *grpc.Server {
 		grpc.UnaryInterceptor(c.unary),
 		grpc.StreamInterceptor(c.stream),
 		grpc.MaxRecvMsgSize(limits.Request),
-		grpc.MaxHeaderListSize(MaxHeaderBytes),
+		grpc.MaxHeaderListSize(2 * limits.Headers), // What fits an HTTP request fits the call that it becomes.
+		grpc.MaxConcurrentStreams(callsPerConn),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.ConnectionTimeout(10 * time.Second),
@@ -53,9 +56,6 @@ func (c *Chain) NewServer(options ...grpc.ServerOption) *grpc.Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}, options...)...)
 }
-
-// MaxHeaderBytes bounds the headers of a call.
-const MaxHeaderBytes = 128 << 10
 
 // Workers is the option for a server that takes most of the calls.
 func Workers() grpc.ServerOption { return grpc.NumStreamWorkers(workers) }

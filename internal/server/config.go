@@ -47,6 +47,7 @@ type Config struct {
 	File       string
 
 	MaxHarnesses int
+	MaxRate      int
 	SleepAfter   time.Duration
 
 	Postgres, Redis, RedisCA              string

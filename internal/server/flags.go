@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/usertext"
 	"github.com/reins-dev/reins/services/runtime"
 )
@@ -18,6 +19,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.GRPC, "grpc", DefaultGRPC, "`ADDR` for gRPC")
 	flags.StringVar(&c.File, "config", "", "YAML `FILE` with each tenant's grants, policies and notifications")
 	flags.IntVar(&c.MaxHarnesses, "max-harnesses", runtime.DefaultMaxHarnesses, "most harness processes, such as Codex, to run at once, as a `NUMBER`")
+	flags.IntVar(&c.MaxRate, "max-rate", limits.Rate, "most writes, reads and decisions a second, each, that a tenant may make at this process, as a `NUMBER`")
 	flags.DurationVar(&c.SleepAfter, "sleep-after", runtime.DefaultSleepAfter, "`TIME` that a parked turn keeps its harness process")
 	flags.StringVar(&c.OIDC, "oidc", "", "YAML `FILE` that names an OpenID Connect provider, and who may sign in through it")
 	flags.StringVar(&c.Postgres, "postgres", "", "`URL` of PostgreSQL, to use in place of SQLite")
@@ -57,8 +59,8 @@ func (c *Config) ReadEnvironment(flags *pflag.FlagSet) (err error) {
 			}
 		}
 	})
-	if err == nil && (c.MaxHarnesses < 1 || c.SleepAfter <= 0) {
-		err = errors.New("--max-harnesses and --sleep-after must be above zero")
+	if err == nil && (c.MaxHarnesses < 1 || c.MaxRate < 1 || c.SleepAfter <= 0) {
+		err = errors.New("--max-harnesses, --max-rate and --sleep-after must be above zero")
 	}
 	return err
 }

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/restjson"
-	"github.com/reins-dev/reins/internal/rpc"
 )
 
 func (s *Server) listen(ctx context.Context, flag, addr string) (net.Listener, error) {
@@ -50,7 +50,7 @@ func (s *Server) serve(calls *grpc.Server, rest http.Handler) {
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    rpc.MaxHeaderBytes / 2, // What fits here fits the gRPC call that it becomes.
+		MaxHeaderBytes:    limits.Headers,
 		ErrorLog:          slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 		TLSConfig:         s.security.serving.Clone(),
 	}

@@ -18,6 +18,7 @@ import (
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/admission"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/rpc"
 	"github.com/reins-dev/reins/internal/telemetry"
@@ -47,7 +48,7 @@ func (s *Server) wire(ctx context.Context) error {
 	}
 	draining, drain := context.WithCancel(context.Background())
 	s.onStop(func() error { drain(); return nil })
-	gate := &gate{}
+	gate := &gate{door: admission.NewDoor(c.MaxRate)}
 	chain := &rpc.Chain{Guard: gate, Draining: draining, Log: c.Log}
 	local, err := rpc.NewLocal(chain, observer)
 	if err != nil {
@@ -154,15 +155,24 @@ func (c catalog) GetServiceInfo() map[string]grpc.ServiceInfo {
 	return all
 }
 
-// gate guards every call but those that it only forwards, which the service at the other end guards.
+// gate guards and then admits every call but those that it only forwards, which is left to the service at the other end.
 type gate struct {
 	*auth.Guard
+	door      *admission.Door
 	forwarded rpc.Routes
+}
+
+func (g *gate) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	return g.Guard.Unary(ctx, request, info, func(ctx context.Context, request any) (any, error) {
+		return g.door.Unary(ctx, request, info.FullMethod, handler)
+	})
 }
 
 func (g *gate) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	if _, found := g.forwarded[rpc.Service(info.FullMethod)]; found {
 		return handler(server, stream)
 	}
-	return g.Guard.Stream(server, stream, info, handler)
+	return g.Guard.Stream(server, stream, info, func(server any, stream grpc.ServerStream) error {
+		return g.door.Stream(stream.Context(), info.FullMethod, func() error { return handler(server, stream) })
+	})
 }

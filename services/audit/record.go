@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -48,6 +49,7 @@ type batch struct {
 	byID   map[string]sighting
 	// digests is a JSON object from id to digest, which lets one statement take them all on either database.
 	digests string
+	at      time.Time
 }
 
 // sighting is where an id first came.
@@ -85,7 +87,7 @@ func batchOf(caller auth.Principal, events []*auditv1.Event, era string) (*batch
 		digests = append(strconv.AppendInt(append(digests, ':'), sum, 10), ',')
 	}
 	digests[len(digests)-1] = '}'
-	b.digests = string(digests)
+	b.digests, b.at = string(digests), now.AsTime()
 	return b, nil
 }
 
@@ -101,6 +103,9 @@ func reusedID(index int) error {
 // write appends the events that are new, and keeps only their drafts.
 func (b *batch) write(ctx context.Context, tx sqldb.Tx, caller auth.Principal) error {
 	recorder, err := recorderNumber(ctx, tx, caller)
+	if err == nil {
+		err = forgetOldIDs(ctx, tx, b.at)
+	}
 	if err != nil {
 		return err
 	}
@@ -120,13 +125,26 @@ func (b *batch) write(ctx context.Context, tx sqldb.Tx, caller auth.Principal) e
 	if b.drafts = slices.DeleteFunc(b.drafts, func(d draft) bool { return d.text == nil }); err != nil || len(b.drafts) == 0 {
 		return err
 	}
-	tx.Exec(`INSERT INTO events SELECT $1, key, CAST(CAST(value AS TEXT) AS BIGINT) FROM json_each($2) WHERE TRUE ON CONFLICT DO NOTHING`,
-		recorder, b.digests)
+	tx.Exec(`INSERT INTO events SELECT $1, key, CAST(CAST(value AS TEXT) AS BIGINT), $3 FROM json_each($2) WHERE TRUE ON CONFLICT DO NOTHING`,
+		recorder, b.digests, b.at.UnixMicro())
 	end, err := readEnd(ctx, tx, caller.GetTenant())
 	if err == nil {
 		end.append(tx, b.drafts)
 	}
 	return err
+}
+
+// forgetOldIDs drops up to two old batches for each new one, which bounds the table with no long pause.
+func forgetOldIDs(ctx context.Context, tx sqldb.Tx, now time.Time) error {
+	for range 2 {
+		var oldest int64
+		found, err := sqldb.One(ctx, tx, []any{&oldest}, `SELECT at FROM events ORDER BY at LIMIT 1`)
+		if !found || err != nil || now.Sub(time.UnixMicro(oldest)) <= limits.Memory {
+			return err
+		}
+		tx.Exec(`DELETE FROM events WHERE at = $1`, oldest)
+	}
+	return nil
 }
 
 // recorderNumber keeps each principal's ids apart, so that nobody can take another's in advance.

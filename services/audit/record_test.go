@@ -110,3 +110,32 @@ func TestEveryKindOfEventIsAKindOfEntry(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIDIsForgottenOnlyOnceItIsOld(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, at sqldb.Location) {
+		w := newWorld(t)
+		ctx := w.as("acme")
+		s, _ := w.start(at)
+		record := func(prefix string) uint32 {
+			reply, err := s.RecordEvents(ctx, handoffs(prefix, 3))
+			require.NoError(t, err)
+			return reply.GetRecorded()
+		}
+		age := func(by time.Duration) {
+			require.NoError(t, s.db.Write(ctx, func(tx sqldb.Tx) error {
+				tx.Exec(`UPDATE events SET at = at - $1`, by.Microseconds())
+				return nil
+			}))
+		}
+		record("old")
+		record("older")
+		age(2 * time.Hour)
+		record("young")
+		age(limits.Memory - time.Hour)
+		assert.Zero(t, record("young"))
+		var kept int64
+		_, err := sqldb.One(ctx, s.db, []any{&kept}, `SELECT COUNT(*) FROM events`)
+		require.NoError(t, err)
+		assert.EqualValues(t, 3, kept)
+	})
+}

@@ -3,8 +3,10 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -73,7 +75,7 @@ func (g *gateway) fail(w http.ResponseWriter, r *http.Request, err error) {
 	case fault.Unauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case fault.Overloaded, fault.Unavailable:
-		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(failure.Pause().Seconds()))))
 	}
 	w.Header().Set("Content-Type", jsonType)
 	w.WriteHeader(code)

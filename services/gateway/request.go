@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -70,7 +69,11 @@ func (g *gateway) prepare(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
 		pattern, _ := runtime.HTTPPattern(r.Context())
 		c := &call{endpoint: g.endpoints[r.Method+pattern.String()], metadata: credentials(r)}
-		if err := c.read(w, r, path); err != nil {
+		err := c.read(r, path)
+		if err == nil {
+			err = g.readBody(w, r, c)
+		}
+		if err != nil {
 			g.refuse(w, r, c.metadata, err)
 			return
 		}
@@ -83,7 +86,7 @@ func (g *gateway) prepare(next runtime.HandlerFunc) runtime.HandlerFunc {
 	}
 }
 
-func (c *call) read(w http.ResponseWriter, r *http.Request, path map[string]string) error {
+func (c *call) read(r *http.Request, path map[string]string) error {
 	c.fromURL = c.request.New().Interface()
 	for _, field := range c.InPath {
 		if err := restjson.SetParameter(c.fromURL, field, path[string(field.Desc.Name())]); err != nil {
@@ -93,10 +96,7 @@ func (c *call) read(w http.ResponseWriter, r *http.Request, path map[string]stri
 	if err := c.readQuery(r.URL.RawQuery); err != nil {
 		return err
 	}
-	if err := c.readHeaders(r.Header); err != nil {
-		return err
-	}
-	return c.readBody(w, r)
+	return c.readHeaders(r.Header)
 }
 
 func (c *call) readQuery(text string) error {
@@ -136,32 +136,6 @@ func (c *call) readHeaders(header http.Header) error {
 	// A client that reconnects repeats its first URL, so the header outranks the cursor there.
 	if last := header.Get("Last-Event-ID"); last != "" && c.RPC.IsStreamingServer() {
 		return restjson.SetParameter(c.fromURL, restjson.Shape(c.RPC.Input()).Field("cursor"), last)
-	}
-	return nil
-}
-
-func (c *call) readBody(w http.ResponseWriter, r *http.Request) (err error) {
-	if r.ContentLength == 0 {
-		return nil
-	}
-	control := http.NewResponseController(w)
-	if r.ContentLength <= limits.Request {
-		_ = control.SetReadDeadline(time.Now().Add(patience))
-		if c.body, err = io.ReadAll(io.LimitReader(r.Body, limits.Request+1)); err != nil {
-			return fault.Field("body", "was cut short")
-		}
-		_ = control.SetReadDeadline(time.Time{})
-	}
-	switch {
-	case r.ContentLength > limits.Request || len(c.body) > limits.Request:
-		// Many clients read no reply until they have sent everything, and would see only a broken pipe.
-		if r.Header.Get("Expect") == "" {
-			_ = control.SetReadDeadline(time.Now().Add(briefly))
-			_, _ = io.Copy(io.Discard, r.Body)
-		}
-		return fault.New(fault.TooLarge, "body: is over the limit of %d bytes", limits.Request)
-	case c.Body == nil && c.Text == nil && len(c.body) > 0:
-		return fault.Field("body", "%s %s takes none", c.Method, c.Path)
 	}
 	return nil
 }

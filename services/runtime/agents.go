@@ -9,7 +9,6 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/exactjson"
-	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/services/runtime/internal/engine"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/session"
@@ -84,26 +83,11 @@ func (s *Service) GetAgent(ctx context.Context, request *runtimev1.GetAgentReque
 func (s *Service) ListAgents(ctx context.Context, request *runtimev1.ListAgentsRequest) (*runtimev1.ListAgentsResponse, error) {
 	type listed = journal.Keyed[runtimev1.AgentState]
 	caller := auth.From(ctx)
-	agents, next, err := page(request, func(agent listed) string { return agent.Key.Agent },
+	items, next, err := page(request, func(agent listed) string { return agent.Key.Agent },
 		func(after string, most int) ([]listed, error) {
 			return s.journal.Agents(ctx, caller.GetTenant(), caller.Sees, after, most)
-		})
-	if err != nil {
-		return nil, err
-	}
-	reply, size := &runtimev1.ListAgentsResponse{Next: next}, 0
-	for i, found := range agents {
-		if size > limits.PageBytes {
-			reply.Next = agents[i-1].Key.Agent
-			break
-		}
-		agent, err := s.describeAgent(ctx, found.Key, found.State)
-		if err != nil {
-			return nil, err
-		}
-		reply.Items, size = append(reply.Items, agent), size+proto.Size(agent)
-	}
-	return reply, nil
+		}, func(found listed) (*runtimev1.Agent, error) { return s.describeAgent(ctx, found.Key, found.State) })
+	return &runtimev1.ListAgentsResponse{Items: items, Next: next}, err
 }
 
 // StartAgent implements RuntimeService.

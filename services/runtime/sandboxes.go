@@ -31,8 +31,6 @@ import (
 const (
 	usualCommandTime = 30 * time.Second
 	maxCommandOutput = 256 << 10
-	maxCommandLine   = 64 << 10
-	maxPath          = 4096
 )
 
 // audited records an act of the caller's. With an idempotency key, the act begins at most once.
@@ -70,8 +68,8 @@ func able[Ability any](box sandbox.Sandbox, to string) (Ability, error) {
 func (s *Service) RunCommand(ctx context.Context, request *runtimev1.RunCommandRequest) (*runtimev1.RunCommandResponse, error) {
 	key, keyErr := agentKey(ctx, request)
 	wait, waitErr := limits.Wait(request.Wait)
-	if err := cmp.Or(keyErr, waitErr, limits.RequiredText("args", strings.Join(request.Args, " "), maxCommandLine), limits.Size("dir", request.Dir, maxPath),
-		limits.Size("env", strings.Join(request.Env, " "), maxCommandLine), limits.Size("stdin", request.Stdin, limits.File)); err != nil {
+	if err := cmp.Or(keyErr, waitErr, limits.RequiredText("args", strings.Join(request.Args, " "), limits.Command), limits.Size("dir", request.Dir, limits.Path),
+		limits.Size("env", strings.Join(request.Env, " "), limits.Command), limits.Size("stdin", request.Stdin, limits.File)); err != nil {
 		return nil, err
 	}
 	input := map[string]any{"args": request.Args}
@@ -118,7 +116,7 @@ func runCommand(ctx context.Context, box sandbox.Sandbox, request *runtimev1.Run
 // ReadFile implements RuntimeService.
 func (s *Service) ReadFile(ctx context.Context, request *runtimev1.ReadFileRequest) (*runtimev1.ReadFileResponse, error) {
 	key, err := agentKey(ctx, request)
-	if err := cmp.Or(err, limits.RequiredText("path", request.Path, maxPath)); err != nil {
+	if err := cmp.Or(err, limits.RequiredText("path", request.Path, limits.Path)); err != nil {
 		return nil, err
 	}
 	reply := &runtimev1.ReadFileResponse{}
@@ -132,7 +130,7 @@ func (s *Service) ReadFile(ctx context.Context, request *runtimev1.ReadFileReque
 // WriteFile implements RuntimeService.
 func (s *Service) WriteFile(ctx context.Context, request *runtimev1.WriteFileRequest) (*runtimev1.WriteFileResponse, error) {
 	key, err := agentKey(ctx, request)
-	if err := cmp.Or(err, limits.RequiredText("path", request.Path, maxPath), limits.Size("content", string(request.Content), limits.File)); err != nil {
+	if err := cmp.Or(err, limits.RequiredText("path", request.Path, limits.Path), limits.Size("content", string(request.Content), limits.File)); err != nil {
 		return nil, err
 	}
 	input := map[string]any{"path": request.Path, "size": len(request.Content), "sha256": fmt.Sprintf("%x", sha256.Sum256(request.Content))}
@@ -151,7 +149,7 @@ func (s *Service) WriteFile(ctx context.Context, request *runtimev1.WriteFileReq
 func (s *Service) ListFiles(ctx context.Context, request *runtimev1.ListFilesRequest) (*runtimev1.ListFilesResponse, error) {
 	key, keyErr := agentKey(ctx, request)
 	size, sizeErr := limits.PageSize(request.Limit)
-	if err := cmp.Or(keyErr, sizeErr, limits.Size("path", request.Path, maxPath)); err != nil {
+	if err := cmp.Or(keyErr, sizeErr, limits.Size("path", request.Path, limits.Path)); err != nil {
 		return nil, err
 	}
 	reply := &runtimev1.ListFilesResponse{}
@@ -181,7 +179,7 @@ func (s *Service) ListFiles(ctx context.Context, request *runtimev1.ListFilesReq
 func (s *Service) WatchFiles(request *runtimev1.WatchFilesRequest, stream grpc.ServerStreamingServer[runtimev1.WatchFilesResponse]) error {
 	ctx := stream.Context()
 	key, err := agentKey(ctx, request)
-	if err := cmp.Or(err, limits.Size("path", request.Path, maxPath)); err != nil {
+	if err := cmp.Or(err, limits.Size("path", request.Path, limits.Path)); err != nil {
 		return err
 	}
 	send := func(report *runtimev1.WatchReport) error {

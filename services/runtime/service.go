@@ -187,21 +187,3 @@ func sessionKey(ctx context.Context, request sessionRequest) (journal.Key, error
 }
 
 func callerName(ctx context.Context) string { return auth.From(ctx).GetName() }
-
-// pageRequest selects a page of a list.
-type pageRequest interface {
-	GetLimit() uint32
-	GetCursor() string
-}
-
-// page reads one item more than a page holds, to learn whether there is a next page.
-func page[T any](request pageRequest, cursorOf func(T) string, read func(after string, most int) ([]T, error)) (items []T, next string, err error) {
-	size, err := limits.PageSize(request.GetLimit())
-	if err := cmp.Or(err, limits.OptionalName("cursor", request.GetCursor())); err != nil {
-		return nil, "", err
-	}
-	if items, err = read(request.GetCursor(), size+1); len(items) > size {
-		items, next = items[:size], cursorOf(items[size-1])
-	}
-	return items, next, err
-}

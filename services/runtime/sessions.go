@@ -55,23 +55,16 @@ func (s *Service) ListSessions(ctx context.Context, request *runtimev1.ListSessi
 	if err != nil {
 		return nil, err
 	}
-	sessions, next, err := page(request, func(found listed) string { return found.Key.Session },
-		func(after string, most int) ([]listed, error) { return s.journal.Sessions(ctx, agent, after, most) })
-	if err != nil {
-		return nil, err
-	}
-	reply := &runtimev1.ListSessionsResponse{Next: next}
-	for _, found := range sessions {
-		described, err := s.readSession(ctx, found.Key, found.State)
-		if err != nil {
-			return nil, err
-		}
-		if described.Settings = nil; described.Turn != nil {
-			described.Turn.Text = ""
-		}
-		reply.Items = append(reply.Items, described)
-	}
-	return reply, nil
+	items, next, err := page(request, func(found listed) string { return found.Key.Session },
+		func(after string, most int) ([]listed, error) { return s.journal.Sessions(ctx, agent, after, most) },
+		func(found listed) (*runtimev1.Session, error) {
+			described, err := s.readSession(ctx, found.Key, found.State)
+			if described.Settings = nil; described.Turn != nil {
+				described.Turn.Text = ""
+			}
+			return described, err
+		})
+	return &runtimev1.ListSessionsResponse{Items: items, Next: next}, err
 }
 
 // ResetSession implements RuntimeService.

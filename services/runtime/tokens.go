@@ -27,11 +27,7 @@ import (
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 )
 
-const (
-	secretPrefix = "reins_"
-	// maxListed bounds a token's groups and agents.
-	maxListed = 1000
-)
+const secretPrefix = "reins_"
 
 // Lookup is the auth.Lookup of the process that stores the tokens.
 func (s *Service) Lookup(ctx context.Context, hash [sha256.Size]byte) (*runtimev1.Token, error) {
@@ -159,8 +155,8 @@ func checkToken(request *runtimev1.CreateTokenRequest) error {
 		}
 	}
 	for field, names := range map[string][]string{"groups": request.Groups, "agents": request.Agents, "scopes": request.Scopes} {
-		if len(names) > maxListed {
-			return fault.Field(field, "has more than %d items", maxListed)
+		if len(names) > limits.TokenList {
+			return fault.Field(field, "has more than %d items", limits.TokenList)
 		}
 		for _, name := range names {
 			err = cmp.Or(err, limits.RequiredName(field, name))
@@ -181,7 +177,7 @@ func (s *Service) ListTokens(ctx context.Context, request *runtimev1.ListTokensR
 	tokens, next, err := page(request, (*runtimev1.Token).GetId,
 		func(after string, most int) ([]*runtimev1.Token, error) {
 			return s.journal.Tokens(ctx, tenant, after, most)
-		})
+		}, func(token *runtimev1.Token) (*runtimev1.Token, error) { return token, nil })
 	return &runtimev1.ListTokensResponse{Items: tokens, Next: next}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/admission"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/internal/limits"
@@ -31,7 +32,11 @@ func (s *Service) SubmitTurn(ctx context.Context, request *runtimev1.SubmitTurnR
 	request.Wait = nil // A retry may wait for another length of time.
 	submit := func() error {
 		return s.appendOnce(ctx, key, request, reply, func(tx *journal.Tx) error {
+			idle := tx.Session.Turn == nil
 			err := session.Submit(tx, turn, request.TurnId != "")
+			if started := tx.Session.Turn; err == nil && idle && started != nil {
+				err = s.engine.RoomForTurn(key.Tenant, cmp.Or(started.Home, s.engine.Replica))
+			}
 			reply.Turn = s.turnIn(tx, turn.TurnId)
 			return err
 		})
@@ -43,6 +48,7 @@ func (s *Service) SubmitTurn(ctx context.Context, request *runtimev1.SubmitTurnR
 		}
 	}
 	if err == nil && wait > 0 {
+		admission.OnlyWaiting(ctx)
 		reply.Turn, err = s.awaitTurn(ctx, key, watch, reply.Turn.TurnId, wait)
 	}
 	return reply, err
@@ -105,7 +111,7 @@ func (s *Service) ListTurns(ctx context.Context, request *runtimev1.ListTurnsReq
 		return nil, err
 	}
 	sealer := s.journal.Sealer(key.Tenant)
-	rows, next, err := page(request, func(turn *journal.Turn) string { return sealer.Seal(journal.Place{Position: turn.Submitted}) },
+	items, next, err := page(request, func(turn *journal.Turn) string { return sealer.Seal(journal.Place{Position: turn.Submitted}) },
 		func(cursor string, most int) ([]*journal.Turn, error) {
 			before := state.Last + 1
 			if place, ours := sealer.Open(cursor); ours {
@@ -114,20 +120,14 @@ func (s *Service) ListTurns(ctx context.Context, request *runtimev1.ListTurnsReq
 				return nil, fault.Field("cursor", "is not one that this list gave")
 			}
 			return s.journal.Turns(ctx, state, request.IdPrefix, before, most)
+		}, func(row *journal.Turn) (*runtimev1.Turn, error) {
+			turn, err := s.readTurn(ctx, key, state, row.ID)
+			if err == nil {
+				turn.Text = ""
+			}
+			return turn, err
 		})
-	if err != nil {
-		return nil, err
-	}
-	reply := &runtimev1.ListTurnsResponse{Next: next}
-	for _, row := range rows {
-		turn, err := s.readTurn(ctx, key, state, row.ID)
-		if err != nil {
-			return nil, err
-		}
-		turn.Text = ""
-		reply.Items = append(reply.Items, turn)
-	}
-	return reply, nil
+	return &runtimev1.ListTurnsResponse{Items: items, Next: next}, err
 }
 
 // GetTurnTrace implements RuntimeService.

@@ -21,6 +21,8 @@ import (
 type document struct {
 	json  []byte
 	lines map[jsontext.Pointer]int
+	// noted counts the bytes of the pointers in lines.
+	noted int
 }
 
 func readDocument(text []byte) (*document, error) {
@@ -45,7 +47,7 @@ func readJSON(text []byte) (*document, error) {
 		if decoder.StackDepth() > limits.JSONDepth {
 			return nil, tooDeep(line)
 		}
-		doc.note(decoder.StackPointer(), line)
+		doc.note(decoder.StackPointer, line)
 	}
 }
 
@@ -106,7 +108,7 @@ func (d *document) convert(out *jsontext.Encoder, node *yaml.Node) error {
 	} else if err != nil {
 		return fault.Field("plan", "line %d: %q has no JSON form; put it in quotes", node.Line, node.Value)
 	}
-	d.note(out.StackPointer(), node.Line)
+	d.note(out.StackPointer, node.Line)
 	return nil
 }
 
@@ -114,7 +116,7 @@ func (d *document) convertAll(out *jsontext.Encoder, node *yaml.Node, begin, end
 	if err := out.WriteToken(begin); err != nil {
 		return fault.Field("plan", "line %d: a key must be text", node.Line)
 	}
-	d.note(out.StackPointer(), node.Line)
+	d.note(out.StackPointer, node.Line)
 	for _, child := range node.Content {
 		if err := d.convert(out, child); err != nil {
 			return err
@@ -138,7 +140,14 @@ func writeScalar(out *jsontext.Encoder, node *yaml.Node, isKey bool) error {
 	return out.WriteToken(jsontext.String(node.Value))
 }
 
-func (d *document) note(at jsontext.Pointer, line int) {
+// note gives up on a plan whose paths are far longer than its text, as when a long key has many values under it.
+func (d *document) note(pointer func() jsontext.Pointer, line int) {
+	const overhead = 64
+	if d.noted > 8*limits.Plan {
+		return
+	}
+	at := pointer()
+	d.noted += overhead + len(at)
 	if _, seen := d.lines[at]; !seen {
 		d.lines[at] = line
 	}

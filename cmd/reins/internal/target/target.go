@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -137,8 +138,11 @@ func (t Target) Dial(options ...grpc.DialOption) (*client.Client, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", server.GRPC)
 		}))
 	}
-	return client.Dial(addr, t.Token, options...)
+	return client.Dial(addr, t.Token, append(options, client.WithPatience(patience))...)
 }
+
+// patience is how long one call waits out an overloaded server.
+const patience = 15 * time.Second
 
 const profileFile = "profile.json"
 

@@ -25,7 +25,7 @@ type Definition[T any] struct {
 // Tool adds the checking and decoding of input, and the encoding of results.
 func (d Definition[T]) Tool() Tool {
 	schema := json.RawMessage(d.Schema)
-	compiled := sync.OnceValues(func() (*exactjson.Schema, error) { return exactjson.CompileSchema("schema", d.Schema) })
+	compiled := sync.OnceValues(func() (*exactjson.Schema, error) { return exactjson.OwnSchema(d.Schema) })
 	return Tool{
 		Name: d.Name, Description: d.Description, Schema: schema,
 		Describe: func(ctx context.Context, turn harness.Turn, call *harness.Call) {

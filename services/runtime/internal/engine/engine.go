@@ -61,6 +61,7 @@ type Engine struct {
 	leases      atomic.Pointer[leases]
 	renewed     chan struct{}
 	seats       seats
+	load        load
 	alarm       alarm
 	lifecycles  lifecycles
 
@@ -87,6 +88,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 	e.plans, _ = lru.New[int64, *plan.Plan](2048)
 	e.transcripts = native.NewTranscripts()
 	e.seats = newSeats(config.MaxHarnesses)
+	e.load.here = newTurnPool()
 	e.instances.open = map[instanceKey]*instance{}
 	e.lifecycles.starting, e.lifecycles.watching = map[journal.Key]*starting{}, map[string]map[feed]context.CancelFunc{}
 	e.draining, e.drain = context.WithCancel(context.Background())
@@ -115,6 +117,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	if e.Journal.Shared() {
 		duties.Go(func() { e.keepLease(leasing) })
 		duties.Go(func() { e.takeOver(ctx) })
+		duties.Go(func() { e.countElsewhere(ctx) })
 	}
 	duties.Go(func() { e.keepTimers(ctx) })
 	duties.Go(func() { e.tidy(ctx) })
@@ -174,6 +177,7 @@ func (e *Engine) wake(key journal.Key, position int64, session *runtimev1.Sessio
 	if !driven {
 		d = &driver{watch: e.Journal.Watch(key)}
 		e.drivers[key] = d
+		e.load.here.Of(key.Tenant).Add(1)
 	}
 	d.watch.Offer(position, session)
 	d.woken = true
@@ -210,6 +214,7 @@ func (e *Engine) stillWanted(key journal.Key, d *driver) bool {
 	d.woken = false
 	if !wanted {
 		delete(e.drivers, key)
+		e.load.here.Of(key.Tenant).Add(-1)
 	}
 	return wanted
 }

@@ -110,7 +110,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	j.closed, j.close = life.Done(), stop
 	j.running.Go(func() { j.writeBatches(life) })
-	j.running.Go(func() { j.pruneAnswers(life) })
+	j.running.Go(func() { j.prune(life) })
 	if db.Shared() {
 		j.Bus.SetKey(j.busKey)
 		messages := j.Bus.Subscribe(life, bus.JournalTopic)

@@ -66,3 +66,17 @@ func (j *Journal) Tokens(ctx context.Context, tenant, after string, most int) ([
 	return sqldb.All(ctx, j.db, scanMessage[runtimev1.Token],
 		`SELECT token FROM tokens WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3`, tenant, after, int64(most))
 }
+
+// Running is how many of a tenant's turns one replica must run now.
+type Running struct {
+	Replica, Tenant string
+	Turns           int64
+}
+
+// CountRunning counts the turns of every replica and tenant that has any.
+func (j *Journal) CountRunning(ctx context.Context) ([]Running, error) {
+	return sqldb.All(ctx, j.db, func(scan sqldb.Scan) (r Running, err error) {
+		err = scan(&r.Replica, &r.Tenant, &r.Turns)
+		return r, err
+	}, `SELECT owner, tenant, COUNT(*) FROM sessions WHERE owner <> '' GROUP BY owner, tenant`)
+}

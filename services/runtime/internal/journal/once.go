@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
-
-// keepAnswers is how long an idempotency key is honoured.
-const keepAnswers = 7 * 24 * time.Hour
 
 // Once makes an append happen once for an idempotency key.
 type Once struct {
@@ -67,18 +63,4 @@ func (b *batch) remember(w *write) error {
 	b.sql.Exec(`INSERT INTO answers VALUES ($1, $2, $3, $4, $5, $6)`,
 		w.once.tenant, w.once.principal, w.once.key, w.once.request, reply, b.at.Seconds)
 	return err
-}
-
-func (j *Journal) pruneAnswers(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-time.After(time.Minute):
-			err := j.exec(ctx, `DELETE FROM answers WHERE at < $1`, now.Add(-keepAnswers).Unix())
-			if err != nil && ctx.Err() == nil {
-				j.Log.Warn("old idempotency keys were not removed", "error", err)
-			}
-		}
-	}
 }

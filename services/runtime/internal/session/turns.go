@@ -4,6 +4,7 @@ package session
 
 import (
 	"errors"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -33,7 +34,7 @@ func Submit(tx *journal.Tx, turn *runtimev1.TurnSubmitted, chosen bool) error {
 	case tx.Agent.GetInstance() == "":
 		return ErrAgentStopped
 	case tx.Session.Queued >= limits.HeldTurns:
-		return fault.New(fault.Overloaded, "the session holds %d turns, which is the limit; answer its pending action or reset it", limits.HeldTurns)
+		return backedUp("the session holds %d turns, which is the limit; answer its pending action or reset it", limits.HeldTurns)
 	}
 	tx.Emit(turn)
 	if tx.Session.Turn == nil {
@@ -62,8 +63,8 @@ func announceQueue(tx *journal.Tx) {
 // Steer adds a person's words to the turn that is running or parked.
 func Steer(tx *journal.Tx, words *runtimev1.Steered) error {
 	if turn := tx.Session.Turn; turn.GetId() == words.TurnId {
-		if len(turn.Notes) >= maxNotes {
-			return fault.New(fault.Overloaded, "the model has yet to read %d messages, which is the limit", maxNotes)
+		if len(turn.Notes) >= limits.Steers {
+			return backedUp("the model has yet to read %d messages, which is the limit", limits.Steers)
 		}
 		tx.Emit(words)
 		return nil
@@ -77,7 +78,12 @@ func Steer(tx *journal.Tx, words *runtimev1.Steered) error {
 	return fault.Field("turnId", "the turn is over; submit a new one")
 }
 
-const maxNotes = 1000
+// backedUp is a refusal that lasts until a person or a model acts, so there is no use in trying again soon.
+func backedUp(format string, limit int) error {
+	refusal := fault.New(fault.Overloaded, format, limit)
+	refusal.RetryAfter = 30 * time.Second
+	return refusal
+}
 
 // NoTurn is the error for an unknown turn.
 func NoTurn(key journal.Key, id string) error {
