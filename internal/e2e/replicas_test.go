@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reins-dev/reins/client"
@@ -33,6 +34,7 @@ func TestReadsOutliveDeadAndFrozenReplicas(t *testing.T) {
 		}
 	}
 	reads()
+	r.checkOneBusKey()
 	r.Playing(server.Supervise)[0].Kill()
 	reads()
 	r.Playing(server.Runtime)[0].Freeze()
@@ -47,6 +49,22 @@ func TestReadsOutliveDeadAndFrozenReplicas(t *testing.T) {
 		Id: id, Decision: &supervisev1.Decision{Kind: &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{}}},
 	})
 	require.NoError(t, err)
+}
+
+// checkOneBusKey matters because roles that lack the key, or differ on it, still work, and are only slow.
+func (r *reins) checkOneBusKey() {
+	r.t.Helper()
+	options, err := redis.ParseURL(r.Redis.URL())
+	require.NoError(r.t, err)
+	streams := redis.NewClient(options)
+	defer streams.Close()
+	require.Eventually(r.t, func() bool {
+		r.Ask("Who hears?")
+		return streams.Exists(r.Context(), "reins:journal", "reins:supervise.applied", "reins:audit.applied").Val() == 3
+	}, patience, 50*time.Millisecond)
+	for _, node := range r.Nodes {
+		require.NotContains(r.t, node.Log(), "skipping Redis messages")
+	}
 }
 
 func TestRolesShareAProcessAndStartInAnyOrder(t *testing.T) {
