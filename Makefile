@@ -82,3 +82,8 @@ fuzz:
 	@git grep --untracked -o '^func Fuzz\w*$(ONLY)\w*' -- '*_test.go' | { failed=0; while IFS=': ' read -r file _ name; do \
 		echo "$$name"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ) -fuzzminimizetime 2s $(FUZZFLAGS) || failed=1; \
 	done; exit $$failed; }
+
+# For example: make bench-wide BENCH="-only 'steps|held' -cpu"
+.PHONY: bench-wide
+bench-wide:
+	go run ./bench/wide $(BENCH)

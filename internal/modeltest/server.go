@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
-	"testing"
 )
 
 // Script returns the model's reply to a request. It may be called concurrently.
@@ -44,9 +43,8 @@ func Window(tokens int) Option { return func(s *Server) { s.window = tokens } }
 // LastOnly keeps only the latest request, for tests that send many large ones.
 func LastOnly() Option { return func(s *Server) { s.forget = true } }
 
-// New starts a server that stops when the test ends.
-func New(tb testing.TB, script Script, options ...Option) *Server {
-	tb.Helper()
+// New starts a server that stops when the test or benchmark ends.
+func New(tb interface{ Cleanup(func()) }, script Script, options ...Option) *Server {
 	s := &Server{Key: "sk-test-" + rand.Text(), script: script}
 	for _, option := range options {
 		option(s)
