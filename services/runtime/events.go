@@ -103,7 +103,7 @@ func (s *Service) WatchAgent(request *runtimev1.WatchAgentRequest, stream grpc.S
 
 func (s *Service) entriesAfter(ctx context.Context, key journal.Key, position int64) ([]*runtimev1.Entry, error) {
 	if key.Session == "" {
-		return s.journal.After(ctx, position)
+		return s.journal.AgentAfter(ctx, key, position)
 	}
 	state, err := s.journal.Session(ctx, key)
 	if err != nil {

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -9,9 +8,21 @@ import (
 	"github.com/reins-dev/reins/services/runtime/internal/session"
 )
 
+func bareSession(key journal.Key, state *runtimev1.SessionState) *runtimev1.Session {
+	return &runtimev1.Session{Agent: key.Agent, Session: key.Session, Queued: state.Queued, Generation: state.Generation}
+}
+
+// latestTurn has no id if the session has had no turn.
+func latestTurn(state *runtimev1.SessionState) *journal.Turn {
+	if state.Turn != nil {
+		return &journal.Turn{ID: state.Turn.Id}
+	}
+	return &journal.Turn{ID: state.EndedTurnId, Ended: state.Ended}
+}
+
 func (s *Service) sessionOf(key journal.Key, state *runtimev1.SessionState, past history) *runtimev1.Session {
-	described := &runtimev1.Session{Agent: key.Agent, Session: key.Session, Queued: state.Queued, Generation: state.Generation}
-	if id := cmp.Or(state.Turn.GetId(), state.EndedTurnId); id != "" {
+	described := bareSession(key, state)
+	if id := latestTurn(state).ID; id != "" {
 		described.Turn = s.turnOf(state, id, past)
 	}
 	if state.Settings != 0 {
@@ -55,14 +66,25 @@ func (s *Service) ListSessions(ctx context.Context, request *runtimev1.ListSessi
 	if err != nil {
 		return nil, err
 	}
+	var endings journal.Endings
 	items, next, err := page(request, func(found listed) string { return found.Key.Session },
-		func(after string, most int) ([]listed, error) { return s.journal.Sessions(ctx, agent, after, most) },
-		func(found listed) (*runtimev1.Session, error) {
-			described, err := s.readSession(ctx, found.Key, found.State)
-			if described.Settings = nil; described.Turn != nil {
-				described.Turn.Text = ""
+		func(after string, most int) ([]listed, error) {
+			sessions, err := s.journal.Sessions(ctx, agent, after, most)
+			if err != nil {
+				return nil, err
 			}
-			return described, err
+			turns := make([]*journal.Turn, len(sessions))
+			for i, found := range sessions {
+				turns[i] = latestTurn(found.State)
+			}
+			endings, err = s.journal.Endings(ctx, turns)
+			return sessions, err
+		}, func(found listed) (*runtimev1.Session, error) {
+			described := bareSession(found.Key, found.State)
+			if turn := latestTurn(found.State); turn.ID != "" {
+				described.Turn = s.outline(found.State, turn.ID, endings.Of(turn))
+			}
+			return described, nil
 		})
 	return &runtimev1.ListSessionsResponse{Items: items, Next: next}, err
 }

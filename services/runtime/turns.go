@@ -111,6 +111,7 @@ func (s *Service) ListTurns(ctx context.Context, request *runtimev1.ListTurnsReq
 		return nil, err
 	}
 	sealer := s.journal.Sealer(key.Tenant)
+	var endings journal.Endings
 	items, next, err := page(request, func(turn *journal.Turn) string { return sealer.Seal(journal.Place{Position: turn.Submitted}) },
 		func(cursor string, most int) ([]*journal.Turn, error) {
 			before := state.Last + 1
@@ -119,13 +120,13 @@ func (s *Service) ListTurns(ctx context.Context, request *runtimev1.ListTurnsReq
 			} else if cursor != "" {
 				return nil, fault.Field("cursor", "is not one that this list gave")
 			}
-			return s.journal.Turns(ctx, state, request.IdPrefix, before, most)
-		}, func(row *journal.Turn) (*runtimev1.Turn, error) {
-			turn, err := s.readTurn(ctx, key, state, row.ID)
+			turns, err := s.journal.Turns(ctx, state, request.IdPrefix, before, most)
 			if err == nil {
-				turn.Text = ""
+				endings, err = s.journal.Endings(ctx, turns)
 			}
-			return turn, err
+			return turns, err
+		}, func(row *journal.Turn) (*runtimev1.Turn, error) {
+			return s.outline(state, row.ID, endings.Of(row)), nil
 		})
 	return &runtimev1.ListTurnsResponse{Items: items, Next: next}, err
 }

@@ -17,14 +17,8 @@ type history interface {
 
 // turnOf describes one of a session's turns as of a state, or returns nil if the session has no such turn.
 func (s *Service) turnOf(state *runtimev1.SessionState, id string, past history) *runtimev1.Turn {
-	turn := &runtimev1.Turn{TurnId: id, Status: runtimev1.TurnStatus_TURN_STATUS_QUEUED}
-	if active := state.Turn; active.GetId() == id {
-		turn.Status, turn.PendingIds, turn.WaitingForReplica = runtimev1.TurnStatus_TURN_STATUS_RUNNING, journal.AllPendingIDs(active), s.engine.WaitingFor(active)
-		turn.Usage = active.Meter.GetUsed()
-		if journal.WaitsForPerson(active) {
-			turn.Status = runtimev1.TurnStatus_TURN_STATUS_PARKED
-		}
-		return turn
+	if state.Turn.GetId() == id {
+		return s.outline(state, id, nil)
 	}
 	endedAt := state.Ended
 	if state.EndedTurnId != id {
@@ -34,13 +28,28 @@ func (s *Service) turnOf(state *runtimev1.SessionState, id string, past history)
 		}
 		endedAt = row.Ended
 	}
-	if endedAt != 0 {
-		ended := journal.EndedIn(past.Entry(endedAt), id)
-		turn.Status, turn.Error, turn.Handoff = ended.GetStatus(), ended.GetError(), ended.GetHandoff()
-		turn.Usage, turn.Breach = ended.GetUsage(), ended.GetBreach()
-		if ended.GetLastWords() != 0 {
-			turn.Text = journal.First(past.Entry(ended.LastWords), (*runtimev1.Event).GetModelReplied).GetText()
+	if endedAt == 0 {
+		return s.outline(state, id, nil)
+	}
+	ended := journal.EndedIn(past.Entry(endedAt), id)
+	turn := s.outline(state, id, ended)
+	if ended.GetLastWords() != 0 {
+		turn.Text = journal.First(past.Entry(ended.LastWords), (*runtimev1.Event).GetModelReplied).GetText()
+	}
+	return turn
+}
+
+// outline describes a turn without its last words. ended is nil until it is over.
+func (s *Service) outline(state *runtimev1.SessionState, id string, ended *runtimev1.TurnEnded) *runtimev1.Turn {
+	turn := &runtimev1.Turn{TurnId: id, Status: runtimev1.TurnStatus_TURN_STATUS_QUEUED}
+	if active := state.Turn; active.GetId() == id {
+		turn.Status, turn.PendingIds, turn.WaitingForReplica = runtimev1.TurnStatus_TURN_STATUS_RUNNING, journal.AllPendingIDs(active), s.engine.WaitingFor(active)
+		turn.Usage = active.Meter.GetUsed()
+		if journal.WaitsForPerson(active) {
+			turn.Status = runtimev1.TurnStatus_TURN_STATUS_PARKED
 		}
+	} else if ended != nil {
+		turn.Status, turn.Error, turn.Handoff, turn.Usage, turn.Breach = ended.Status, ended.Error, ended.Handoff, ended.Usage, ended.Breach
 	}
 	return turn
 }

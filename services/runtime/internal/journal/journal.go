@@ -71,6 +71,7 @@ type Journal struct {
 	commitTime metric.Float64Histogram
 	recent     recentEntries
 	topics     topics
+	span       openSpan
 	// These stay empty when other replicas write too.
 	sessions *lru.Cache[Key, *runtimev1.SessionState]
 	agents   *lru.Cache[Key, *runtimev1.AgentState]
@@ -86,6 +87,10 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
+	return openOn(ctx, db, config)
+}
+
+func openOn(ctx context.Context, db sqldb.DB, config Config) (*Journal, error) {
 	j := &Journal{Config: config, db: db, queue: make(chan *write, maxBatch)}
 	j.sessions, _ = lru.New[Key, *runtimev1.SessionState](cachedStates)
 	j.agents, _ = lru.New[Key, *runtimev1.AgentState](cachedStates)
@@ -93,7 +98,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 		metric.WithUnit("s"), metric.WithDescription("How long one group commit of the journal takes."),
 		metric.WithExplicitBucketBoundaries(.0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5))
 	var head int64
-	err = db.Write(ctx, func(tx sqldb.Tx) (err error) {
+	err := db.Write(ctx, func(tx sqldb.Tx) (err error) {
 		head, err = j.identify(ctx, tx)
 		return err
 	})

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"slices"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/sqldb"
@@ -24,11 +23,20 @@ func listKeyed[T any, P message[T]](ctx context.Context, j *Journal, query strin
 }
 
 // Agents lists those of a tenant's agents that a caller sees, by name.
-func (j *Journal) Agents(ctx context.Context, tenant string, sees func(string) bool, after string, most int) ([]Keyed[runtimev1.AgentState], error) {
-	agents, err := listKeyed[runtimev1.AgentState](ctx, j,
-		`SELECT tenant, name, '', state FROM agents WHERE tenant = $1 AND name > $2 ORDER BY name`, tenant, after)
-	agents = slices.DeleteFunc(agents, func(agent Keyed[runtimev1.AgentState]) bool { return !sees(agent.Key.Agent) })
-	return agents[:min(most, len(agents))], err
+func (j *Journal) Agents(ctx context.Context, tenant string, sees func(string) bool, after string, most int) (seen []Keyed[runtimev1.AgentState], _ error) {
+	for size := most; len(seen) < most; size *= 2 {
+		agents, err := listKeyed[runtimev1.AgentState](ctx, j,
+			`SELECT tenant, name, '', state FROM agents WHERE tenant = $1 AND name > $2 ORDER BY name LIMIT $3`, tenant, after, int64(size))
+		for _, agent := range agents {
+			if after = agent.Key.Agent; sees(after) && len(seen) < most {
+				seen = append(seen, agent)
+			}
+		}
+		if err != nil || len(agents) < size {
+			return seen, err
+		}
+	}
+	return seen, nil
 }
 
 // AllAgents lists every tenant's agents.
@@ -52,13 +60,6 @@ func (j *Journal) BusySessions(ctx context.Context, agent Key) ([]Keyed[runtimev
 // RunningSessions lists every session whose turn has an owner.
 func (j *Journal) RunningSessions(ctx context.Context) ([]Keyed[runtimev1.SessionState], error) {
 	return listKeyed[runtimev1.SessionState](ctx, j, selectSessions+`WHERE owner <> ''`)
-}
-
-// Turns lists a session's turns that were submitted before a position, newest first.
-func (j *Journal) Turns(ctx context.Context, session *runtimev1.SessionState, idPrefix string, before int64, most int) ([]*Turn, error) {
-	return sqldb.All(ctx, j.db, scanTurn,
-		selectTurns+`WHERE session = $1 AND id >= $2 AND id <= $3 AND submitted < $4 ORDER BY submitted DESC LIMIT $5`,
-		session.GetFirst(), idPrefix, idPrefix+"\U0010ffff", before, int64(most))
 }
 
 // Tokens lists a tenant's tokens by id.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -94,13 +97,37 @@ func (j *Journal) SessionBetween(ctx context.Context, session *runtimev1.Session
 	if to == 0 {
 		to = math.MaxInt64
 	}
+	return j.visit(ctx, visit, `SELECT body FROM entries WHERE session = $1 AND position BETWEEN $2 AND $3 ORDER BY position`, session.GetFirst(), from, to)
+}
+
+// eachEntry visits the entries at some positions. It asks for a fixed number at a time, so that one statement serves.
+func (j *Journal) eachEntry(ctx context.Context, positions []int64, visit func(*runtimev1.Entry)) error {
+	const atOnce = 32
+	marks := make([]string, atOnce)
+	for i := range marks {
+		marks[i] = "$" + strconv.Itoa(i+1)
+	}
+	query := `SELECT body FROM entries WHERE position IN (` + strings.Join(marks, ", ") + `)`
+	for some := range slices.Chunk(positions, atOnce) {
+		args := make([]any, atOnce)
+		for i := range args {
+			args[i] = some[i%len(some)]
+		}
+		if err := j.visit(ctx, visit, query, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Journal) visit(ctx context.Context, visit func(*runtimev1.Entry), query string, args ...any) error {
 	return j.db.Query(ctx, func(scan sqldb.Scan) error {
 		entry, err := scanMessage[runtimev1.Entry](scan)
 		if err == nil {
 			visit(entry)
 		}
 		return err
-	}, `SELECT body FROM entries WHERE session = $1 AND position BETWEEN $2 AND $3 ORDER BY position`, session.GetFirst(), from, to)
+	}, query, args...)
 }
 
 func (j *Journal) run(ctx context.Context, query string, args ...any) ([]*runtimev1.Entry, error) {

@@ -43,6 +43,7 @@ func (b *batch) storeSession(key Key) error {
 // index keeps the look-up tables in step with an entry's events.
 func (b *batch) index(tx *Tx) {
 	tenant, session, position := tx.Key.Tenant, tx.Session.GetFirst(), tx.Position
+	b.noteSpan(tx.Key.OfAgent(), position)
 	for _, event := range tx.events {
 		switch e := event.Kind.(type) {
 		case *runtimev1.Event_TurnSubmitted:

@@ -95,6 +95,7 @@ func (j *Journal) commit(ctx context.Context, writes []*write) {
 	} else {
 		j.sessions.Purge()
 		j.agents.Purge()
+		j.span = openSpan{}
 	}
 	for _, w := range writes {
 		if err != nil {

@@ -9,6 +9,14 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_session ON entries (session, position);
 
+-- The runs of positions in which an agent has an entry.
+CREATE TABLE agent_spans (
+  tenant TEXT NOT NULL,
+  agent  TEXT NOT NULL,
+  span   INTEGER NOT NULL,
+  PRIMARY KEY (tenant, agent, span)
+) WITHOUT ROWID;
+
 CREATE TABLE agents (
   tenant TEXT NOT NULL,
   name   TEXT NOT NULL,
@@ -38,6 +46,8 @@ CREATE TABLE turns (
   PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
 CREATE INDEX turns_held ON turns (session, submitted) WHERE held;
+-- The turn that opens a session is found by the session's number, so a session of one turn costs nothing here.
+CREATE INDEX turns_later ON turns (session, submitted) WHERE submitted <> session;
 
 -- begun and finished are kept for asks only. open_in is the session's number while an ask is pending, else 0.
 -- due is when the action's next timer fires, in Unix microseconds, or 0.
