@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
@@ -27,6 +28,7 @@ type Guard struct {
 	loaded bool
 	active int
 	state  state
+	top    folder
 }
 
 // state is on disk for as long as there is anything to check or tell, so a crash hides nothing.
@@ -38,21 +40,23 @@ type state struct {
 
 // New returns a guard that keeps its state in a file outside the agent's reach. It touches nothing yet.
 func New(workspace, statePath string) *Guard {
-	return &Guard{workspace: workspace, statePath: statePath}
+	return &Guard{workspace: workspace, statePath: statePath, top: folder{path: workspace}}
 }
+
+func (g *Guard) scan() *scan { return scanWorkspace(&g.top, time.Now()) }
 
 // Begin comes before anything that may change the workspace, and End after it.
 func (g *Guard) Begin() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.begin(func() *scan { return scanWorkspace(g.workspace) })
+	return g.begin(g.scan)
 }
 
 // BeginWrite is Begin for the writing of one resolved path. It refuses a protected one.
 func (g *Guard) BeginWrite(path string) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now := scanWorkspace(g.workspace)
+	now := g.scan()
 	if now.protects(path) {
 		return fmt.Errorf("git's own files, hooks and config are protected: %w", fs.ErrPermission)
 	}
@@ -108,7 +112,7 @@ func (g *Guard) check() {
 	if !g.state.Watching {
 		return
 	}
-	before, after := g.state.Baseline, scanWorkspace(g.workspace).files
+	before, after := g.state.Baseline, g.scan().files
 	g.state.Watching = g.active > 0
 	if maps.Equal(before, after) {
 		return

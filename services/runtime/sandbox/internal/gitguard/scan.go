@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/reins-dev/reins/services/runtime/sandbox/internal/realpath"
 )
@@ -46,13 +47,16 @@ type scan struct {
 	// reserved holds the protected files and folders, whether or not they exist.
 	reserved []string
 	seen     map[[2]string]bool
+	began    time.Time
+	stamps   stamps
+	listed   int
 }
 
-func scanWorkspace(workspace string) *scan {
-	s := &scan{workspace: workspace, files: map[string]file{}, seen: map[[2]string]bool{}}
-	s.walk(workspace)
+func scanWorkspace(top *folder, now time.Time) *scan {
+	s := &scan{workspace: top.path, files: map[string]file{}, seen: map[[2]string]bool{}, began: now, stamps: stamps{}}
+	s.walk(top)
 	// A repository around the workspace may keep its hooks inside it.
-	for dir := workspace; dir != filepath.Dir(dir); {
+	for dir := top.path; dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			s.checkout(dir)
@@ -62,31 +66,13 @@ func scanWorkspace(workspace string) *scan {
 	return s
 }
 
-// walk visits every folder, since git enters a repository at any depth and under any name.
-func (s *scan) walk(dir string) {
-	entries := s.list(dir)
-	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) })
-	}
-	if has(".git") {
-		s.checkout(dir)
-	}
-	if has("HEAD") && (has("objects") || has("commondir")) {
-		s.repository(dir, dir)
-	}
-	for _, entry := range entries {
-		if entry.IsDir() {
-			s.walk(filepath.Join(dir, entry.Name()))
-		}
-	}
-}
-
-func (s *scan) list(dir string) []fs.DirEntry {
+func (s *scan) list(dir string) (_ []fs.DirEntry, whole bool) {
+	s.listed++
 	entries, err := os.ReadDir(dir)
 	if err != nil && !isAbsent(err) {
 		s.record(dir, file{Kind: opaque})
 	}
-	return entries
+	return entries, err == nil
 }
 
 func isAbsent(err error) bool {
@@ -160,7 +146,8 @@ func (s *scan) hooks(dir string) {
 	if dir = s.follow(dir); !realpath.Within(dir, s.workspace) {
 		return
 	}
-	for _, entry := range s.list(dir) {
+	entries, _ := s.list(dir)
+	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), ".sample") || strings.Contains(entry.Name(), asideSuffix) {
 			continue
 		}
