@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 	"time"
 
@@ -152,15 +152,18 @@ func (s *Service) ListFiles(ctx context.Context, request *runtimev1.ListFilesReq
 	if err := cmp.Or(keyErr, sizeErr, limits.Size("path", request.Path, limits.Path)); err != nil {
 		return nil, err
 	}
+	// The cursor is in hex, since a name can be any bytes.
+	after, err := hex.DecodeString(request.Cursor)
+	if err != nil {
+		return nil, fault.Field("cursor", "is not one that this list gave")
+	}
 	reply := &runtimev1.ListFilesResponse{}
-	err := s.engine.InSandbox(ctx, key, func(box sandbox.Sandbox) error {
+	err = s.engine.InSandbox(ctx, key, func(box sandbox.Sandbox) error {
 		lister, err := able[sandbox.Lister](box, "list files")
 		if err != nil {
 			return err
 		}
-		files, err := lister.ListFiles(ctx, cmp.Or(request.Path, "."))
-		// The cursor is in hex, since a name can be any bytes.
-		files = slices.DeleteFunc(files, func(file sandbox.File) bool { return fmt.Sprintf("%x", file.Name) <= request.Cursor })
+		files, err := lister.ListFiles(ctx, cmp.Or(request.Path, "."), string(after), size+1)
 		if len(files) > size {
 			files, reply.Next = files[:size], fmt.Sprintf("%x", files[size-1].Name)
 		}

@@ -44,8 +44,8 @@ type Starter interface {
 
 // Lister is a Sandbox that can list the folders of its workspace.
 type Lister interface {
-	// ListFiles returns a folder's entries, sorted by name.
-	ListFiles(ctx context.Context, path string) ([]File, error)
+	// ListFiles returns a folder's first entries whose names come after one, sorted by name.
+	ListFiles(ctx context.Context, path, after string, most int) ([]File, error)
 }
 
 // File is an entry of a folder.

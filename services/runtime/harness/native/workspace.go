@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -82,5 +83,5 @@ func (w workspace) list(ctx context.Context, folder string) ([]sandbox.File, err
 	if !ok {
 		return nil, errors.New("this sandbox cannot list its folders")
 	}
-	return lister.ListFiles(ctx, w.locate(folder))
+	return lister.ListFiles(ctx, w.locate(folder), "", math.MaxInt)
 }

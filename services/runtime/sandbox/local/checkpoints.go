@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,8 @@ import (
 // restoring is the folder in the workspace where a checkpoint is unpacked before it replaces anything.
 const restoring = ".reins-restoring"
 
+const bufferSize = 256 << 10
+
 // checkpoints holds ID.tar for each checkpoint and, once that is whole, ID.json.
 func (b *box) checkpoints() datadir.Dir { return datadir.Dir(filepath.Join(b.kept, "checkpoints")) }
 
@@ -37,7 +40,7 @@ func (b *box) Checkpoint(ctx context.Context, comment string) (sandbox.Checkpoin
 		if err != nil {
 			return err
 		}
-		buffer := bufio.NewWriter(file)
+		buffer := bufio.NewWriterSize(file, bufferSize)
 		archive := tar.NewWriter(buffer)
 		if err = b.pack(ctx, archive, root, "."); err == nil {
 			err = errors.Join(archive.Close(), buffer.Flush(), file.Sync())
@@ -50,29 +53,34 @@ func (b *box) Checkpoint(ctx context.Context, comment string) (sandbox.Checkpoin
 	})
 }
 
-// pack leaves out sockets and FIFOs, which hold nothing.
-func (b *box) pack(ctx context.Context, archive *tar.Writer, root *os.Root, folder string) error {
-	entries, err := b.readFolder(root, folder)
+// pack leaves out sockets and FIFOs, which hold nothing. path leads from the workspace to a folder in parent.
+func (b *box) pack(ctx context.Context, archive *tar.Writer, parent *os.Root, path string) error {
+	folder, err := openFolder(parent, filepath.Base(path))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	entries, err := b.readFolder(folder, "", math.MaxInt)
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
 	for _, info := range entries {
-		name := filepath.Join(folder, info.Name())
+		name := filepath.Join(path, info.Name())
 		header := &tar.Header{Name: filepath.ToSlash(name), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatGNU}
 		switch {
 		case name == restoring:
 		case info.IsDir():
 			header.Typeflag = tar.TypeDir
 			if err = archive.WriteHeader(header); err == nil {
-				err = b.pack(ctx, archive, root, name)
+				err = b.pack(ctx, archive, folder, name)
 			}
 		case info.Mode()&fs.ModeSymlink != 0:
 			header.Typeflag = tar.TypeSymlink
-			if header.Linkname, err = root.Readlink(name); err == nil {
+			if header.Linkname, err = folder.Readlink(info.Name()); err == nil {
 				err = archive.WriteHeader(header)
 			}
 		case info.Mode().IsRegular():
-			err = packFile(archive, root, header)
+			err = packFile(archive, folder, info.Name(), header)
 		}
 		if err != nil {
 			return named(name, err)
@@ -84,8 +92,8 @@ func (b *box) pack(ctx context.Context, archive *tar.Writer, root *os.Root, fold
 // named keeps the file's name in an error, which inWorkspace would replace with the workspace's.
 func named(name string, err error) error { return fmt.Errorf("%s: %s", name, err.Error()) }
 
-func packFile(archive *tar.Writer, root *os.Root, header *tar.Header) error {
-	file, size, err := openRegular(root, header.Name, os.O_RDONLY)
+func packFile(archive *tar.Writer, folder *os.Root, name string, header *tar.Header) error {
+	file, size, err := openRegular(folder, name, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
@@ -155,20 +163,37 @@ func unpack(ctx context.Context, path string, root *os.Root) (folders []*tar.Hea
 	if err := root.Mkdir(restoring, 0o700); err != nil {
 		return nil, err
 	}
-	for archive := tar.NewReader(bufio.NewReader(file)); ctx.Err() == nil; {
+	// A folder's entries mostly come together, so it stays open for them.
+	var folder *os.Root
+	var opened string
+	closeFolder := func() {
+		if folder != nil {
+			folder.Close()
+		}
+	}
+	defer closeFolder()
+	for archive := tar.NewReader(bufio.NewReaderSize(file, bufferSize)); ctx.Err() == nil; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return folders, nil
 		} else if err != nil {
 			return nil, err
 		}
-		switch name := filepath.Join(restoring, header.Name); header.Typeflag {
+		in, name := filepath.Split(filepath.Join(restoring, header.Name))
+		if in != opened {
+			closeFolder()
+			if folder, err = openFolder(root, in); err != nil {
+				return nil, named(header.Name, err)
+			}
+			opened = in
+		}
+		switch header.Typeflag {
 		case tar.TypeDir:
-			folders, err = append(folders, header), root.Mkdir(name, 0o700)
+			folders, err = append(folders, header), folder.Mkdir(name, 0o700)
 		case tar.TypeSymlink:
-			err = root.Symlink(header.Linkname, name)
+			err = folder.Symlink(header.Linkname, name)
 		default:
-			err = unpackFile(archive, root, name, header)
+			err = unpackFile(archive, folder, name, header)
 		}
 		if err != nil {
 			return nil, named(header.Name, err)
@@ -182,7 +207,8 @@ func unpackFile(archive io.Reader, root *os.Root, name string, header *tar.Heade
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, archive)
+	// Unlike Copy, this sizes its buffer to the file.
+	_, err = io.CopyN(struct{ io.Writer }{file}, archive, header.Size)
 	return errors.Join(err, file.Close(), stamp(root, name, header))
 }
 
@@ -191,8 +217,8 @@ func stamp(root *os.Root, name string, header *tar.Header) error {
 }
 
 func (b *box) swapIn(root *os.Root, folders []*tar.Header) error {
-	old, oldErr := b.readFolder(root, ".")
-	saved, savedErr := b.readFolder(root, restoring)
+	old, oldErr := b.readAll(root, ".")
+	saved, savedErr := b.readAll(root, restoring)
 	if err := errors.Join(oldErr, savedErr); err != nil {
 		return err
 	}

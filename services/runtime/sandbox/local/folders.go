@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +18,15 @@ import (
 	"github.com/reins-dev/reins/services/runtime/sandbox/internal/realpath"
 )
 
-func (b *box) ListFiles(ctx context.Context, path string) (files []sandbox.File, err error) {
+// ListFiles reads the names of the whole folder, and looks only at the files that it returns.
+func (b *box) ListFiles(ctx context.Context, path, after string, most int) (files []sandbox.File, err error) {
 	err = b.inWorkspace(ctx, "list", path, func(root *os.Root, name string) error {
-		entries, err := b.readFolder(root, name)
+		folder, err := openFolder(root, name)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		entries, err := b.readFolder(folder, after, most)
 		for _, info := range entries {
 			files = append(files, sandbox.File{Name: info.Name(), Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime()})
 		}
@@ -28,17 +35,40 @@ func (b *box) ListFiles(ctx context.Context, path string) (files []sandbox.File,
 	return files, err
 }
 
-// readFolder returns the entries that are not hidden, by name. It does not wait for the other end of a FIFO.
-func (b *box) readFolder(root *os.Root, name string) ([]fs.FileInfo, error) {
-	folder, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// openFolder saves each use of an entry the way down to it. The dot keeps it from waiting for the other end of a FIFO.
+func openFolder(root *os.Root, name string) (*os.Root, error) {
+	return root.OpenRoot(name + string(filepath.Separator) + ".")
+}
+
+// readFolder returns, by name, a folder's first entries that come after one and are not hidden.
+func (b *box) readFolder(folder *os.Root, after string, most int) (entries []fs.FileInfo, _ error) {
+	listing, err := folder.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer listing.Close()
+	names, err := listing.Readdirnames(-1)
+	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
+	for slices.Sort(names); len(names) > 0 && len(entries) < most; names = names[1:] {
+		if b.hides(filepath.Join(folder.Name(), names[0])) {
+			continue
+		}
+		if info, err := folder.Lstat(names[0]); err == nil {
+			entries = append(entries, info)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return entries, err
+		}
+	}
+	return entries, err
+}
+
+func (b *box) readAll(root *os.Root, name string) ([]fs.FileInfo, error) {
+	folder, err := openFolder(root, name)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
-	entries, err := folder.Readdir(-1)
-	entries = slices.DeleteFunc(entries, func(info fs.FileInfo) bool { return b.hides(filepath.Join(b.workspace, name, info.Name())) })
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, err
+	return b.readFolder(folder, "", math.MaxInt)
 }
 
 // watch is one call of Watch.
@@ -120,14 +150,17 @@ func (w *watch) add(name string, isNew bool) error {
 	if w.folders[name] = true; !w.recursive {
 		return nil
 	}
-	entries, _ := w.readFolder(w.root, name)
-	for _, info := range entries {
-		inner := filepath.Join(name, info.Name())
-		if isNew {
-			w.tell(sandbox.Created, inner)
+	if isNew {
+		made, _ := w.readAll(w.root, name)
+		for _, info := range made {
+			w.tell(sandbox.Created, filepath.Join(name, info.Name()))
 		}
-		if info.IsDir() {
-			if err := w.add(inner, isNew); err != nil {
+	}
+	// This listing looks at no file. If a link has led it astray, the check above drops what it finds.
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		if entry.IsDir() && !w.hides(filepath.Join(path, entry.Name())) {
+			if err := w.add(filepath.Join(name, entry.Name()), isNew); err != nil {
 				return err
 			}
 		}

@@ -183,13 +183,16 @@ func files(t *trial) {
 func listing(t *trial) {
 	lister := optional[sandbox.Lister](t)
 	t.sh("mkdir d; printf 123 >c; touch d/inner; ln -s / e")
-	found, err := lister.ListFiles(t.ctx, ".")
+	found, err := lister.ListFiles(t.ctx, ".", "", 100)
 	require.NoError(t, err)
 	require.Len(t, found, 3)
 	assert.Equal(t, []any{"c", int64(3), true, "d", true}, []any{found[0].Name, found[0].Size, found[0].Mode.IsRegular(), found[1].Name, found[1].Mode.IsDir()})
-	_, err = lister.ListFiles(t.ctx, "missing")
+	page, err := lister.ListFiles(t.ctx, ".", found[0].Name, 1)
+	require.NoError(t, err)
+	require.Equal(t, found[1:2], page)
+	_, err = lister.ListFiles(t.ctx, "missing", "", 100)
 	require.ErrorIs(t, err, fs.ErrNotExist)
-	_, err = lister.ListFiles(t.ctx, "e")
+	_, err = lister.ListFiles(t.ctx, "e", "", 100)
 	require.Error(t, err, "a link does not lead out of the workspace")
 }
 

@@ -60,7 +60,7 @@ func (b *box) WriteFile(ctx context.Context, name string, content []byte) error 
 	})
 }
 
-func (b *box) ListFiles(ctx context.Context, name string) (files []sandbox.File, err error) {
+func (b *box) ListFiles(ctx context.Context, name, after string, most int) (files []sandbox.File, err error) {
 	var listing struct {
 		Entries []struct {
 			Name, Type string
@@ -80,7 +80,8 @@ func (b *box) ListFiles(ctx context.Context, name string) (files []sandbox.File,
 		files = append(files, file)
 	}
 	slices.SortFunc(files, func(a, b sandbox.File) int { return strings.Compare(a.Name, b.Name) })
-	return files, err
+	files = slices.DeleteFunc(files, func(file sandbox.File) bool { return file.Name <= after })
+	return files[:min(most, len(files))], err
 }
 
 // Watch compares listings, since the API's reference does not say which messages its own watch takes.
