@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
@@ -60,9 +61,7 @@ func (r *run) look(ctx context.Context, state *runtimev1.SessionState) error {
 		}
 		next.entries[position] = entry
 	}
-	for _, step := range state.Turn.Steps {
-		next.addStep(step)
-	}
+	next.addSteps(state.Turn.Steps)
 	for _, position := range state.Turn.Notes {
 		next.addNote(next.entries[position])
 	}
@@ -73,12 +72,25 @@ func (r *run) look(ctx context.Context, state *runtimev1.SessionState) error {
 	return nil
 }
 
-func (v *view) addStep(state *runtimev1.StepState) {
-	step := harness.Step{ID: state.Id, Tool: state.Tool, State: stepStates[state.Phase], Refusal: state.Refusal}
-	for _, call := range journal.First(v.entries[state.Called], (*runtimev1.Event).GetModelReplied).GetCalls() {
-		if call.StepId == state.Id {
-			step.Input, step.Basis = json.RawMessage(call.InputJson), call.Basis
+// addSteps passes once over each reply's calls, since the open steps are in the same order.
+func (v *view) addSteps(steps []*runtimev1.StepState) {
+	v.steps = make([]harness.Step, 0, len(steps))
+	var calls []*runtimev1.Call
+	for i, state := range steps {
+		if i == 0 || state.Called != steps[i-1].Called {
+			calls = journal.First(v.entries[state.Called], (*runtimev1.Event).GetModelReplied).GetCalls()
 		}
+		var call *runtimev1.Call
+		if at := slices.IndexFunc(calls, func(call *runtimev1.Call) bool { return call.StepId == state.Id }); at >= 0 {
+			call, calls = calls[at], calls[at+1:]
+		}
+		v.addStep(state, call)
+	}
+}
+
+func (v *view) addStep(state *runtimev1.StepState, call *runtimev1.Call) {
+	step := harness.Step{
+		ID: state.Id, Tool: state.Tool, State: stepStates[state.Phase], Refusal: state.Refusal, Input: json.RawMessage(call.GetInputJson()), Basis: call.GetBasis(),
 	}
 	if state.Resolved != 0 && state.Phase != runtimev1.Phase_PHASE_REFUSED {
 		approval := journal.ResolvedIn(v.entries[state.Resolved], state.PendingId).GetResolution()
