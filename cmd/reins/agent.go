@@ -44,7 +44,7 @@ func agentApplyCommand() *cobra.Command {
 
 func agentListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List agents"}
-	pages := pagingFlags(cmd)
+	pages := pagingFlags(cmd, 0)
 	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
 		page, err := collect(ctx, c.Runtime.ListAgents, &runtimev1.ListAgentsRequest{}, *pages)
 		if err != nil {

@@ -98,9 +98,10 @@ type paging struct {
 	cursor string
 }
 
-func pagingFlags(cmd *cobra.Command) *paging {
+// pagingFlags takes the default limit: none for what people set up, and one page for what piles up by itself.
+func pagingFlags(cmd *cobra.Command, usual uint32) *paging {
 	var p paging
-	cmd.Flags().Uint32Var(&p.limit, "limit", 0, "list at most this many (default all)")
+	cmd.Flags().Uint32Var(&p.limit, "limit", usual, "list at most this many, or with 0 all")
 	cmd.Flags().StringVar(&p.cursor, "cursor", "", "go on from where an earlier --limit stopped")
 	return &p
 }
@@ -149,7 +150,7 @@ func showTable[Item any](c *call, page interface {
 	proto.Message
 	client.Page[Item]
 }, empty, header string, row func(Item) []string) error {
-	return c.show(page, func() {
+	err := c.show(page, func() {
 		if len(page.GetItems()) == 0 {
 			c.aside.Say(view.Plain, "%s", empty)
 			return
@@ -159,10 +160,11 @@ func showTable[Item any](c *call, page interface {
 			rows = append(rows, row(item))
 		}
 		c.out.Table(header, rows)
-		if page.GetNext() != "" {
-			c.aside.Say(view.Dim, "There are more: add --cursor %s", view.Shell(page.GetNext()))
-		}
 	})
+	if page.GetNext() != "" {
+		c.aside.Say(view.Plain, "There are more than these %d. For all, add --limit 0; for the next, --cursor %s", len(page.GetItems()), view.Shell(page.GetNext()))
+	}
+	return err
 }
 
 // only returns the one id that a prefix stands for, among those that start with it.

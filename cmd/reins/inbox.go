@@ -10,6 +10,7 @@ import (
 	"github.com/reins-dev/reins/client"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/safetext"
 )
 
@@ -34,7 +35,7 @@ func pendingCommand(cmd *cobra.Command) *cobra.Command {
 	agentFlag(cmd, &request.Agent)
 	cmd.Flags().StringVar(&request.Session, "session", "", "only this session's")
 	cmd.Flags().StringVar(&request.Source, "source", "", "only those whose origin has this source, such as slack")
-	pages := pagingFlags(cmd)
+	pages := pagingFlags(cmd, limits.DefaultPage)
 	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
 		page, err := collect(ctx, c.Inbox.ListPending, &request, *pages)
 		if err != nil {

@@ -120,7 +120,7 @@ func writeSandboxFile(ctx context.Context, c *call, args []string) error {
 
 func sandboxListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list AGENT [PATH]", Aliases: []string{"ls"}, Short: "List a folder of the workspace"}
-	pages := pagingFlags(cmd)
+	pages := pagingFlags(cmd, 0)
 	return clientCommand(cmd, func(ctx context.Context, c *call, args []string) error {
 		page, err := collect(ctx, c.Runtime.ListFiles, &runtimev1.ListFilesRequest{Agent: args[0], Path: strings.Join(args[1:], "")}, *pages)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/limits"
 )
 
 func sessionCommand() *cobra.Command {
@@ -23,7 +24,7 @@ func sessionCommand() *cobra.Command {
 
 func sessionListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list AGENT", Short: "List an agent's sessions"}
-	pages := pagingFlags(cmd)
+	pages := pagingFlags(cmd, limits.DefaultPage)
 	return clientCommand(cmd, func(ctx context.Context, c *call, args []string) error {
 		page, err := collect(ctx, c.Runtime.ListSessions, &runtimev1.ListSessionsRequest{Agent: args[0]}, *pages)
 		if err != nil {

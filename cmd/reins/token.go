@@ -89,7 +89,7 @@ func tokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List tokens, oldest first"}
 	var request runtimev1.ListTokensRequest
 	cmd.Flags().StringVar(&request.Tenant, "tenant", "", tenantUsage)
-	pages := pagingFlags(cmd)
+	pages := pagingFlags(cmd, 0)
 	return clientCommand(cmd, func(ctx context.Context, c *call, _ []string) error {
 		page, err := collect(ctx, c.Runtime.ListTokens, &request, *pages)
 		if err != nil {

@@ -136,7 +136,7 @@ func turnShowCommand() *cobra.Command {
 
 func turnListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list AGENT SESSION", Short: "List a session's turns, newest first"}
-	pages := pagingFlags(cmd)
+	pages := pagingFlags(cmd, limits.DefaultPage)
 	return clientCommand(cmd, func(ctx context.Context, c *call, args []string) error {
 		page, err := collect(ctx, c.Runtime.ListTurns, &runtimev1.ListTurnsRequest{Agent: args[0], Session: args[1]}, *pages)
 		if err != nil {

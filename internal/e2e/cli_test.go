@@ -126,6 +126,22 @@ func TestCLIJoinsPages(t *testing.T) {
 	assert.Equal(t, [][]string{want[:2], want[2:]}, [][]string{two, rest})
 }
 
+func TestCLIListsOnePageOfTheInboxAndSaysThatThereAreMore(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	for range 51 {
+		r.Ask("May I?")
+	}
+	for _, flags := range [][]string{{"inbox", "pending"}, {"inbox", "pending", "--json"}} {
+		listed := r.CLI(flags...)
+		assert.Equal(t, 50, strings.Count(listed.OK(), "May I?"))
+		assert.Contains(t, listed.Stderr, "There are more than these 50. For all, add --limit 0")
+	}
+	all := r.CLI("inbox", "pending", "--limit", "0")
+	assert.Equal(t, 51, strings.Count(all.OK(), "May I?"))
+	assert.Empty(t, all.Stderr)
+}
+
 func TestCLINeverPrintsAnAgentsControlCharacters(t *testing.T) {
 	t.Parallel()
 	r := start(t)

@@ -52,20 +52,28 @@ func escaped(r rune) string {
 
 func reveal(text, keep string, spell func(rune) string) string {
 	var out strings.Builder
-	out.Grow(len(text))
-	for previous := rune(0); text != ""; {
-		r, size := utf8.DecodeRuneInString(text)
+	copied := 0
+	for previous, i := rune(0), 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		var shown string
 		switch {
+		case ' ' <= r && r <= '~':
 		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&out, "⟨0x%02X⟩", text[0])
+			shown = fmt.Sprintf("⟨0x%02X⟩", text[i])
 		case hidden(previous, r) && !strings.ContainsRune(keep, r):
-			out.WriteString(spell(r))
-		default:
-			out.WriteRune(r)
+			shown = spell(r)
 		}
-		previous, text = r, text[size:]
+		if shown != "" {
+			out.WriteString(text[copied:i])
+			out.WriteString(shown)
+			copied = i + size
+		}
+		previous, i = r, i+size
 	}
-	return out.String()
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
 }
 
 // Line returns text as one line.
@@ -99,6 +107,9 @@ func cells(r rune) int {
 	if r == '\t' {
 		return tabWidth
 	}
+	if r < utf8.RuneSelf {
+		return 1
+	}
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth || r > 0xFFFF {
 		return 2
 	}
@@ -108,6 +119,9 @@ func cells(r rune) int {
 // Wrap splits a safe line into rows of at most columns cells, so that the terminal's own wrapping cannot put a
 // chosen word at its edge. The rows join to give the line: where it breaks at a space, the next row starts with it.
 func Wrap(line string, columns int) []string {
+	if len(line) <= columns/tabWidth {
+		return []string{line}
+	}
 	var rows []string
 	for {
 		end, space, used := len(line), 0, 0

@@ -14,8 +14,11 @@ import (
 // ExecTool is what "reins gate" asks for. Its input is {argv, cwd}.
 const ExecTool = "exec"
 
-// headline returns the member that an approver reads first, as text, and the other members.
+// headline returns the member that an approver reads first, as text, and the other members, if the tool has such a one.
 func headline(tool, input string) (text string, rest []member, ok bool) {
+	if tool != "shell" && tool != ExecTool {
+		return "", nil, false
+	}
 	rest = members(input)
 	for i, m := range rest {
 		switch {
@@ -30,7 +33,7 @@ func headline(tool, input string) (text string, rest []member, ok bool) {
 			return text, slices.Delete(rest, i, i+1), true
 		}
 	}
-	return "", rest, false
+	return "", nil, false
 }
 
 // Call sums a tool call up in about so many characters.
@@ -50,6 +53,7 @@ func Call(tool, input string, most int) string {
 
 // Input writes all of a tool's input: its command or diff, and then every other field under the label.
 func (p *Printer) Input(label, tool, input string) {
+	defer p.together()()
 	text, rest, ok := headline(tool, input)
 	changes, others := patch(tool, input)
 	switch {
@@ -60,8 +64,10 @@ func (p *Printer) Input(label, tool, input string) {
 		rest = others
 	case ok:
 		p.Quote(Bold, text)
-	case len(rest) == 0:
-		p.value(label, jsontext.Value(input))
+	default:
+		if rest = members(input); len(rest) == 0 {
+			p.value(label, jsontext.Value(input))
+		}
 	}
 	for _, m := range rest {
 		name := m.name

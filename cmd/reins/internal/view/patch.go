@@ -44,6 +44,7 @@ func (p *Printer) change(c change) {
 }
 
 func (p *Printer) diff(kind, diff string) {
+	defer p.together()()
 	for line := range strings.Lines(diff) {
 		switch kind {
 		case "add":

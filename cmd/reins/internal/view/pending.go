@@ -71,8 +71,7 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	if question.Is(pending) {
 		p.Quote(Bold, pending.GetPrompt())
 	}
-	// A question whose input is only its own words has just been shown whole.
-	if all := members(action.GetInputJson()); action != nil && (!question.Is(pending) || len(all) != 1 || !holds(all[0], pending.GetPrompt())) {
+	if action != nil && !onlyAsks(pending) {
 		p.proposal(pending)
 	}
 	if question.Is(pending) {
@@ -84,9 +83,17 @@ func (p *Printer) request(pending *supervisev1.PendingAction) {
 	p.Field("id", pending.GetId())
 }
 
-func holds(m member, text string) bool {
-	value, isString := asString(m.value)
-	return isString && value == text
+// onlyAsks reports whether a request is a question whose input is only its own words.
+func onlyAsks(pending *supervisev1.PendingAction) bool {
+	if !question.Is(pending) {
+		return false
+	}
+	all := members(pending.GetAction().GetInputJson())
+	if len(all) != 1 {
+		return false
+	}
+	value, isString := asString(all[0].value)
+	return isString && value == pending.GetPrompt()
 }
 
 // repeats reports whether a prompt says nothing that the command above it has not.
@@ -156,6 +163,7 @@ func (p *Printer) given(pending *supervisev1.PendingAction, resolution *supervis
 
 // Trace writes a turn's prompt, its steps and its last words.
 func (p *Printer) Trace(trace *supervisev1.TurnTrace) {
+	defer p.together()()
 	p.Line(Bold, "%s", join("Prompt", labelled("from", trace.GetBy())))
 	p.Quote(Plain, trace.GetPrompt())
 	for i, step := range trace.GetSteps() {

@@ -2,6 +2,8 @@
 package view
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -65,6 +67,19 @@ func (p *Printer) write(text string) {
 	}
 }
 
+// together makes few writes of what is printed until the function that it returns is called, and asks once for the
+// terminal's size.
+func (p *Printer) together() (flush func()) {
+	out, size := p.out, p.size
+	if _, already := out.(*bufio.Writer); already {
+		return func() {}
+	}
+	columns, rows := size()
+	buffer := bufio.NewWriter(out)
+	p.out, p.size = buffer, func() (int, int) { return columns, rows }
+	return func() { p.out, p.size, p.err = out, size, cmp.Or(p.err, buffer.Flush()) }
+}
+
 func (p *Printer) paint(style Style, safe string) string {
 	if !p.color || style == Plain || safe == "" {
 		return safe
@@ -100,6 +115,7 @@ func (p *Printer) Prompt(text string) { p.write(p.paint(Bold, safetext.Line(text
 
 // Quote writes all of a text behind a margin.
 func (p *Printer) Quote(style Style, text string) {
+	defer p.together()()
 	for _, line := range safetext.Lines(text) {
 		p.hang(style, "  │ ", line)
 	}
@@ -120,6 +136,7 @@ func (p *Printer) Field(label, value string) {
 
 // Table writes rows in columns, under a header whose names are separated by commas.
 func (p *Printer) Table(header string, rows [][]string) {
+	defer p.together()()
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, strings.ReplaceAll(header, ",", "\t"))

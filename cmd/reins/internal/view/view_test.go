@@ -22,6 +22,36 @@ func shown(columns, rows int, tool, input string) string {
 	return text.String()
 }
 
+type countedWrites struct {
+	text   strings.Builder
+	writes int
+}
+
+func (c *countedWrites) Write(bytes []byte) (int, error) {
+	c.writes++
+	return c.text.Write(bytes)
+}
+
+func TestLongOutputTakesFewWritesAndIsWhole(t *testing.T) {
+	const count = 1000
+	trace := &supervisev1.TurnTrace{Text: "the end"}
+	for range count {
+		trace.Steps = append(trace.Steps, &supervisev1.TraceStep{Tool: "shell", InputJson: `{"command":"ls"}`})
+	}
+	for _, write := range []func(*Printer){
+		func(p *Printer) { p.Trace(trace) },
+		func(p *Printer) {
+			p.Request(&supervisev1.PendingAction{Action: &supervisev1.Action{Tool: "edit"}, Diff: strings.Repeat("+ls\n", count)})
+		},
+		func(p *Printer) { p.Input("input", "put", "["+strings.Repeat(`"ls",`, count)+"0]") },
+	} {
+		var out countedWrites
+		write(New(&out))
+		assert.Equal(t, count, strings.Count(out.text.String(), "ls"))
+		assert.Less(t, out.writes, count/20)
+	}
+}
+
 func TestRequestShowsTheCommandFirstAndThenEveryField(t *testing.T) {
 	assert.Equal(t, `? fixer wants to run
   │ make⟨CR⟩
