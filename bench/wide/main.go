@@ -49,6 +49,7 @@ func main() {
 	only := flag.String("only", "", "run the scenes whose names match this expression")
 	flag.BoolVar(&s.shared, "postgres", false, "use PostgreSQL and Redis")
 	flag.BoolVar(&s.cpu, "cpu", false, "give the CPU time of the clients and the server, which a busy machine disturbs less")
+	flag.StringVar(&s.program, "program", "", "the absolute path of a reins to time, in place of a new build")
 	flag.Parse()
 	if err := run(s, *only); err != nil {
 		log.Fatal(err)
@@ -65,8 +66,10 @@ func run(s settings, only string) error {
 		return err
 	}
 	defer yard.Close()
-	if s.program, err = deployment.Build(yard.Dir); err != nil {
-		return err
+	if s.program == "" {
+		if s.program, err = deployment.Build(yard.Dir); err != nil {
+			return err
+		}
 	}
 	printHeader(os.Stdout)
 	played := false

@@ -57,7 +57,10 @@ func input(s *stage) {
 		return err
 	})
 	s.time("Ask", overREST, s.rest(http.MethodPost, "/asks", `{"agent":"asker","prompt":"May I?","action":{"tool":"import","input":`+text+`}}`, mark, lines))
-	id := s.asked(text)
+	var id string
+	for range 10 {
+		id = s.asked(text)
+	}
 	s.time("Show it", overGRPC, func() error {
 		reply, err := s.Inbox.GetPending(s.ctx, &supervisev1.GetPendingRequest{Id: id})
 		return expect(err, reply.GetPending().GetAction().GetInputJson(), text)

@@ -71,8 +71,9 @@ func (s *stage) stopwatch() func() time.Duration {
 		}
 		return total
 	}
-	before := used()
-	return func() time.Duration { return used() - before }
+	// Reading the counters takes time too.
+	first, before := used(), used()
+	return func() time.Duration { return max(0, used()-before-(before-first)) }
 }
 
 func (s *stage) took(work job) time.Duration {
