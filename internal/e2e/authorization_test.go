@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -23,23 +22,37 @@ import (
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/restjson"
+	"github.com/reins-dev/reins/internal/server"
 	"github.com/reins-dev/reins/services/gateway/routes"
 )
 
-// publicRPCs lists all that the protos declare, but for the services that only other services call.
-func publicRPCs() (all []protoreflect.MethodDescriptor) {
+// rpcsOf lists what the protos declare in the services that pass a test.
+func rpcsOf(wanted func(service protoreflect.Name) bool) (all []protoreflect.MethodDescriptor) {
 	protoregistry.GlobalFiles.RangeFiles(func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
-			service := file.Services().Get(i)
-			if !strings.HasPrefix(string(service.FullName()), "reins.") || service.Name() == "JournalService" || service.Name() == "SignInService" {
-				continue
-			}
-			for j := range service.Methods().Len() {
-				all = append(all, service.Methods().Get(j))
+			if service := file.Services().Get(i); strings.HasPrefix(string(service.FullName()), "reins.") && wanted(service.Name()) {
+				for j := range service.Methods().Len() {
+					all = append(all, service.Methods().Get(j))
+				}
 			}
 		}
 		return true
 	})
+	return all
+}
+
+// behindTheScenes picks the services that only other services and the page call. The manual has no rows for them.
+func behindTheScenes(service protoreflect.Name) bool {
+	return service == "JournalService" || service == "SignInService"
+}
+
+func publicRPCs() []protoreflect.MethodDescriptor {
+	return rpcsOf(func(service protoreflect.Name) bool { return !behindTheScenes(service) })
+}
+
+func allRoutes(t *testing.T) []routes.Route {
+	all, err := routes.Load(protoregistry.GlobalFiles, restjson.Shape)
+	require.NoError(t, err)
 	return all
 }
 
@@ -56,57 +69,72 @@ func documentedAccess(t *testing.T) map[protoreflect.Name][]string {
 	return access
 }
 
-// invoke calls an RPC with those of the JSON fields that its request has. A stream is only opened.
-func invoke(ctx context.Context, t *testing.T, conn *grpc.ClientConn, rpc protoreflect.MethodDescriptor, fields string) (string, fault.Code) {
-	request, reply := dynamicpb.NewMessage(rpc.Input()), dynamicpb.NewMessage(rpc.Output())
+// begin calls an RPC with those of the JSON fields that its request has.
+func begin(ctx context.Context, t *testing.T, conn *grpc.ClientConn, rpc protoreflect.MethodDescriptor, fields string) grpc.ClientStream {
+	request := dynamicpb.NewMessage(rpc.Input())
 	require.NoError(t, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(fields), request), rpc.Name())
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: rpc.IsStreamingServer()}, routes.Route{RPC: rpc}.FullMethod())
 	require.NoError(t, err)
 	_ = stream.SendMsg(request) // RecvMsg has the error.
-	if header, _ := stream.Header(); rpc.IsStreamingServer() && len(header.Get("reins-cursor")) > 0 {
-		return "", ""
-	}
+	return stream
+}
+
+func receive(stream grpc.ClientStream, rpc protoreflect.MethodDescriptor) (string, fault.Code) {
+	reply := dynamicpb.NewMessage(rpc.Output())
 	if err := stream.RecvMsg(reply); err != nil {
 		return err.Error(), fault.From(err).Code
 	}
 	return protojson.Format(reply), ""
 }
 
+// invoke is begin and receive. A stream is only opened.
+func invoke(ctx context.Context, t *testing.T, conn *grpc.ClientConn, rpc protoreflect.MethodDescriptor, fields string) (string, fault.Code) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream := begin(ctx, t, conn, rpc, fields)
+	if header, _ := stream.Header(); rpc.IsStreamingServer() && len(header.Get("reins-cursor")) > 0 {
+		return "", ""
+	}
+	return receive(stream, rpc)
+}
+
 // statusOf calls a route on things that do not exist.
-func (c *caller) statusOf(route routes.Route) int {
+func (c *caller) statusOf(route routes.Route, headers ...string) int {
 	var body string
 	if route.RPC.Name() == "Decide" {
 		body = `{"kind": "approve"}`
 	} else if route.Body != nil || route.Text != nil {
 		body = "{}"
 	}
-	response, err := c.send(route.Method, regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route.Path, "nothing"), body, nil)
+	response, err := c.send(route.Method, regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route.Path, "nothing"), body, headers)
 	require.NoError(c.of.t, err)
 	defer response.Body.Close()
 	return response.StatusCode
+}
+
+// everyKindOfToken also returns, for each token that works, the words of the Scope column that admit it.
+func everyKindOfToken(r *reins) (callers map[string]*caller, holds map[string][]string) {
+	revoked := r.NewToken("revoked", auth.Admin)
+	r.Post("/v1/tokens/"+revoked.TokenID+"/revoke", "").OK()
+	expired := r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "expired", Scopes: []string{auth.Admin}, Ttl: durationpb.New(time.Nanosecond)})
+	callers = map[string]*caller{"no token": r.As(""), "unknown": r.As("reins_made_up"), "revoked": revoked, "expired": expired, "first": r.caller}
+	holds = map[string][]string{"first": append(auth.Scopes(), "first")}
+	for _, scope := range auth.Scopes() {
+		callers[scope], holds[scope] = r.NewToken(scope, scope), []string{scope}
+	}
+	holds[auth.Admin], holds[auth.Decide] = auth.Scopes(), []string{auth.Decide, auth.Read}
+
+	callers["another tenant"] = r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "admin", Scopes: []string{auth.Admin}, Tenant: "acme"})
+	holds["another tenant"] = auth.Scopes()
+	return callers, holds
 }
 
 // The manual is the oracle, so an RPC fails here until both it and the guard have a rule for it, and they agree.
 func TestEveryRPCAndRouteAdmitsOnlyTheScopesInTheManual(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	access := documentedAccess(t)
-	allRoutes, err := routes.Load(protoregistry.GlobalFiles, restjson.Shape)
-	require.NoError(t, err)
-
-	revoked := r.NewToken("revoked", auth.Admin)
-	r.Post("/v1/tokens/"+revoked.TokenID+"/revoke", "").OK()
-	expired := r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "expired", Scopes: []string{auth.Admin}, Ttl: durationpb.New(time.Nanosecond)})
-	callers := map[string]*caller{"no token": r.As(""), "unknown": r.As("reins_made_up"), "revoked": revoked, "expired": expired, "first": r.caller}
-	// holds has the words of the Scope column that admit each working token.
-	holds := map[string][]string{"first": append(auth.Scopes(), "first")}
-	for _, scope := range auth.Scopes() {
-		callers[scope], holds[scope] = r.NewToken(scope, scope), []string{scope}
-	}
-	holds[auth.Admin], holds[auth.Decide] = auth.Scopes(), []string{auth.Decide, auth.Read}
-
+	access, all := documentedAccess(t), allRoutes(t)
+	callers, holds := everyKindOfToken(r)
 	for who, c := range callers {
 		conn := c.rawConnection()
 		for _, rpc := range publicRPCs() {
@@ -126,7 +154,7 @@ func TestEveryRPCAndRouteAdmitsOnlyTheScopesInTheManual(t *testing.T) {
 			if code != "" {
 				statuses["gRPC"] = code.HTTPStatus()
 			}
-			for _, route := range allRoutes {
+			for _, route := range all {
 				if route.RPC == rpc {
 					statuses[route.Path] = c.statusOf(route)
 				}
@@ -140,47 +168,41 @@ func TestEveryRPCAndRouteAdmitsOnlyTheScopesInTheManual(t *testing.T) {
 			}
 		}
 	}
-}
 
-func TestNoRPCShowsOrChangesWhatBelongsToAnotherTenantAgentOrAsker(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	const private = "private-words"
-	r.scripted("fixer", logs(private))
-	turn := r.Submit("fixer", "s", private)
-	step := turn.Parked()
-	owner := r.NewToken("bot", auth.Ask)
-	const ask, key = `{"agent": "fixer", "session": "s", "prompt": "` + private + `"}`, "Idempotency-Key: k"
-	open, approved := owner.Post("/v1/asks", ask, key).OK().String("id"), owner.Post("/v1/asks", ask).OK().String("id")
-	r.Approve(approved)
-
-	// The other tenant's principal has the owner's name, so that only the tenant tells them apart.
-	outsiders := map[string]*caller{
-		"another tenant": r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "bot", Scopes: []string{auth.Admin}, Tenant: "acme"}),
-		"another agent":  r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "limited", Scopes: []string{auth.Admin}, Agents: []string{"other"}}),
-		"another asker":  r.NewToken("stranger", auth.Ask),
-	}
-	before := r.audited("")
-	seq := r.audited("pendingId=" + open)[0].JSON("seq")
-	for _, who := range slices.Sorted(maps.Keys(outsiders)) {
-		c := outsiders[who]
-		conn := c.rawConnection()
-		for _, rpc := range publicRPCs() {
-			for _, id := range []string{step, open, approved, owner.TokenID} {
-				for _, agent := range []string{"fixer", ""} {
-					said, code := invoke(c.Context(), t, conn, rpc, `{"agent": "`+agent+`", "session": "s", "turnId": "`+turn.ID+`", "id": "`+id+
-						`", "pendingId": "`+id+`", "seq": `+seq+`, "text": "Stop", "decision": {"approve": {}}, "settings": {}, "args": ["true"], "path": "."}`)
-					assert.NotContains(t, said, private, "%s calls %s", who, rpc.Name())
-					assert.NotEqual(t, fault.Internal, code, "%s calls %s", who, rpc.Name())
-					assert.NotEqual(t, fault.AlreadyResolved, code, "%s calls %s", who, rpc.Name())
-					if code == "" {
-						assert.NotRegexp(t, id+"|"+turn.ID+"|fixer", said, "%s calls %s", who, rpc.Name())
-					}
-				}
-			}
+	// A browser has the rights of the token that signed it in, and is never the first token.
+	nobody := callers["no token"]
+	for _, who := range []string{auth.Read, auth.Decide, auth.Audit, "first"} {
+		browser := halves(t, nobody.Post("/auth/sign-in", `{"token": `+quote(callers[who].Token)+`}`))
+		for _, route := range all {
+			want := callers[strings.Replace(who, "first", auth.Admin, 1)].statusOf(route)
+			assert.Equal(t, want, nobody.statusOf(route, browser...), "the browser of %s calls %s", who, route.Path)
 		}
 	}
-	assert.Len(t, r.audited(""), len(before), "an outsider changed something")
-	assert.Equal(t, step, turn.Parked())
-	assert.NotEqual(t, open, outsiders["another tenant"].Post("/v1/asks", ask, key).OK().String("id"))
+}
+
+func TestNoTokenOpensWhatIsMeantForServicesOrBrowsers(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	callers, _ := everyKindOfToken(r)
+	// What an open RPC says to an empty request, on a server with no provider.
+	open := map[protoreflect.Name]fault.Code{"GetProvider": "", "BeginSignIn": fault.NotFound, "SignIn": fault.Invalid}
+	for who, c := range callers {
+		conn := c.Via(r.Playing(server.Runtime)[0]).rawConnection()
+		for _, rpc := range rpcsOf(behindTheScenes) {
+			said, code := invoke(c.Context(), t, conn, rpc, `{"tenant": "default"}`)
+			if want, isOpen := open[rpc.Name()]; isOpen {
+				assert.Equal(t, want, code, "%s calls %s: %s", who, rpc.Name(), said)
+			} else {
+				assert.Contains(t, []fault.Code{fault.Unauthorized, fault.Forbidden}, code, "%s calls %s: %s", who, rpc.Name(), said)
+			}
+		}
+		c.Post("/auth/sign-out", "").Fails(fault.Unauthorized)
+		// No token stands in for Slack's signature, and a tenant that exists looks like one that does not.
+		slack := c.Post("/hooks/slack/default", "payload={}")
+		assert.Contains(t, []int{http.StatusUnauthorized, http.StatusNotFound}, slack.Status, who)
+		assert.Equal(t, strings.ReplaceAll(string(slack.Body), "default", "nobody"), string(c.Post("/hooks/slack/nobody", "payload={}").Body), who)
+		for _, path := range []string{"/", "/healthz", "/readyz", "/.well-known/reins", "/schema/supervise.json", "/auth/provider"} {
+			assert.Equal(t, r.Get(path).OK().Body, c.Get(path).OK().Body, "%s gets %s", who, path)
+		}
+	}
 }

@@ -14,13 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
-	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/services/gateway/routes"
 )
 
@@ -68,14 +66,13 @@ func TestInputPastALimitIsRefusedByNameOverGRPCAndREST(t *testing.T) {
 		return call{"CreateAsk", "", start + body + "}", start + cmp.Or(fields, body) + "}"}
 	}
 	schema := func(text string) call { return ask(`"schema": `+text, `"schemaJson": `+quote(text)) }
-	answer := func(input string) call {
+	edit := func(input string) call {
 		return call{"Decide", "", `{"kind": "approve", "input": ` + input + `}`, `{"decision": {"approve": {"inputJson": ` + quote(input) + `}}}`}
 	}
 	plan := func(text string) call { return call{"ApplyAgent", "", text, `{"plan": ` + quote(text) + `}`} }
 	file := `{"path": "f", "content": "` + strings.Repeat("AAAA", limits.File/3+1) + `"}`
 
-	allRoutes, err := routes.Load(protoregistry.GlobalFiles, restjson.Shape)
-	require.NoError(t, err)
+	all := allRoutes(t)
 	conn, inPath := r.rawConnection(), map[string]string{"agent": "a", "session": "s", "turnId": "t", "id": id}
 	for i, c := range []struct {
 		call
@@ -91,10 +88,10 @@ func TestInputPastALimitIsRefusedByNameOverGRPCAndREST(t *testing.T) {
 		{ask(`"expiresAfter": "99999999s"`, ""), fault.Invalid, limits.Timer.Hours()},
 		{schema(`{"title": ` + over(limits.Schema) + `}`), fault.TooLarge, limits.Schema},
 		{schema(`{"pattern": "` + strings.Repeat("a{1000}", 1000) + `"}`), fault.TooLarge, limits.SchemaSteps},
-		{answer(over(10_000)), fault.TooLarge, limits.SchemaSteps},
-		{answer("1e999999"), fault.Invalid, limits.SchemaDigits},
-		{answer(over(limits.Input)), fault.TooLarge, limits.Input},
-		{answer(deep), fault.Invalid, limits.JSONDepth},
+		{edit(over(10_000)), fault.TooLarge, limits.SchemaSteps},
+		{edit("1e999999"), fault.Invalid, limits.SchemaDigits},
+		{edit(over(limits.Input)), fault.TooLarge, limits.Input},
+		{edit(deep), fault.Invalid, limits.JSONDepth},
 		{call{"ReportAsk", "", `{"result": ` + over(limits.Result) + `}`, `{"resultJson": ` + quote(over(limits.Result)) + `}`}, fault.TooLarge, limits.Result},
 		{plan("#" + over(limits.Plan)), fault.TooLarge, limits.Plan},
 		{plan("a0: &a0 " + over(100) + "\n" + aliases.String()), fault.TooLarge, limits.Plan},
@@ -110,7 +107,7 @@ func TestInputPastALimitIsRefusedByNameOverGRPCAndREST(t *testing.T) {
 		{call{"ListPending", "?limit=501", "", `{"limit": 501}`}, fault.Invalid, limits.MaxPage},
 		{call{"GetPending", "?wait=301s", "", `{"wait": "301s"}`}, fault.Invalid, limits.MaxWait},
 	} {
-		route := allRoutes[slices.IndexFunc(allRoutes, func(route routes.Route) bool { return route.RPC.Name() == protoreflect.Name(c.rpc) })]
+		route := all[slices.IndexFunc(all, func(route routes.Route) bool { return route.RPC.Name() == protoreflect.Name(c.rpc) })]
 		path, fields := route.Path, cmp.Or(c.fields, c.body)
 		for _, field := range route.InPath {
 			path = strings.Replace(path, "{"+field.Name+"}", inPath[field.Name], 1)
