@@ -4,7 +4,6 @@ package exactjson
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -43,17 +42,26 @@ func Optional(field, text string, size int) (string, error) {
 	return Compact(field, text, size)
 }
 
+// tooDeep takes valid JSON, and so has only to tell brackets from strings.
 func tooDeep(text string) bool {
 	if strings.Count(text, "[")+strings.Count(text, "{") <= limits.JSONDepth {
 		return false
 	}
-	decoder := jsontext.NewDecoder(strings.NewReader(text))
-	for decoder.StackDepth() <= limits.JSONDepth {
-		if _, err := decoder.ReadToken(); err != nil {
-			return !errors.Is(err, io.EOF)
+	depth, quoted := 0, false
+	for i := 0; i < len(text) && depth <= limits.JSONDepth; i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
 		}
 	}
-	return true
+	return depth > limits.JSONDepth
 }
 
 // Encode returns the JSON of a value that Reins built. Bytes that are not UTF-8 become U+FFFD. A duplicate key in
