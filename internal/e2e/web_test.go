@@ -20,7 +20,7 @@ func TestWebInbox(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 	for name, scenario := range map[string]func(context.Context, *testing.T){
-		"decisions": webDecisions, "keys": webKeys, "hostile text": webHostileText, "long list": webLongList,
+		"decisions": webDecisions, "keys": webKeys, "hostile text": webHostileText, "long list": webLongList, "long text": webLongText,
 		"agents": webAgents, "provider": webProvider, "link": webLink,
 	} {
 		t.Run(name, func(t *testing.T) { scenario(browser, t) })
@@ -241,6 +241,21 @@ func webHostileText(browser context.Context, t *testing.T) {
 	p.Click("nav a", "Audit log")
 	fields = []string{"tool", "note", "command"}
 	check(".entries")
+}
+
+func webLongText(browser context.Context, t *testing.T) {
+	r := start(t)
+	const lines = 10_000
+	id := r.AskFor("writer", "Save it?", `"action": {"tool": "put", "input": {"content": `+quote(strings.Repeat("a line\r\n", lines)+"the end")+`}}`)
+	p := r.signedIn(browser)
+	p.Ready(id)
+	assert.Equal(t, strings.Repeat("a line⟨CR⟩\n", lines)+"the end", until[string](p, `document.querySelector(".fields pre").textContent`))
+	assert.Less(t, until[int](p, `document.querySelectorAll(".fields mark").length`), lines/10)
+
+	// A piece that is not laid out has no text to show.
+	const laidOut = `[...document.querySelectorAll(".piece")].map((e) => e.innerText !== "")`
+	until[bool](p, laidOut+`.filter(Boolean).length < 5`)
+	until[bool](p, `[...document.querySelectorAll(".piece")].at(-1).scrollIntoView() ?? `+laidOut+`.at(-1)`)
 }
 
 func webLongList(browser context.Context, t *testing.T) {

@@ -59,7 +59,7 @@ func (m *model) layOut() tea.Cmd {
 func (m *model) rows(write func(*view.Printer)) (rows []string) {
 	for _, row := range view.Rows(m.width, write) {
 		row = strings.ReplaceAll(row, "\t", "    ")
-		for max(ansi.StringWidth(row), ansi.StringWidthWc(row)) > m.width {
+		for len(row) > m.width && max(ansi.StringWidth(row), ansi.StringWidthWc(row)) > m.width {
 			fits := ansi.TruncateWc(ansi.Truncate(row, m.width, ""), m.width, "")
 			rest := strings.TrimPrefix(ansi.Strip(row), ansi.Strip(fits))
 			if ansi.StringWidth(fits) <= len("  ┆") {

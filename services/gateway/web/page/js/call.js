@@ -1,6 +1,6 @@
 // Shows a tool call: its command or diff first, and then every other field of its input.
 import { diffBlock } from "./diff.js";
-import { h } from "./dom.js";
+import { h, pieces } from "./dom.js";
 import { at, listAt, pretty, stringify, textAt } from "./json.js";
 import { counted } from "./parts.js";
 import { cut } from "./text.js";
@@ -56,14 +56,15 @@ export function callSummary(tool, input) {
 export function codeBlock(title, text, look = "") {
   const lines = text.split("\n").length;
   const size = lines > 1 ? counted(lines, "line") : text.length > 200 && counted(text.length, "character");
-  return h("figure", `code ${look}`, h("figcaption", "", h("span", "", title), h("span", "count", size)), h("pre", "", text));
+  return h("figure", `code ${look}`, h("figcaption", "", h("span", "", title), h("span", "count", size)), h("pre", "", pieces(text)));
 }
 
 /**
  * A string of one line keeps its quotes, which tell "1" from 1.
  * @param {Json} value
  */
-const valueBlock = (value) => (typeof value === "string" && value.includes("\n") ? h("pre", "lines", value) : h("pre", "", pretty(value)));
+const valueBlock = (value) =>
+  typeof value === "string" && value.includes("\n") ? h("pre", "lines", pieces(value)) : h("pre", "", pieces(pretty(value)));
 
 const mostRows = 200;
 

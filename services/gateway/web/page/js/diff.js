@@ -1,4 +1,4 @@
-import { h } from "./dom.js";
+import { h, pieces } from "./dom.js";
 
 // Past this many stretches of one colour the rest is plain, with its signs, so that no diff can stall the page.
 const mostStretches = 4000;
@@ -35,7 +35,7 @@ export function diffBlock(title, text, sign = "") {
     h(
       "pre",
       "",
-      stretches.map(({ look, lines }) => h("span", look, `${lines.join("\n")}\n`)),
+      stretches.map(({ look, lines }) => h("span", look, pieces(`${lines.join("\n")}\n`))),
     ),
   );
 }

@@ -1,5 +1,5 @@
 // The one way in which the page makes elements. Every string becomes text, with its hidden characters shown.
-import { appendText, spelled } from "./text.js";
+import { appendText, highlightLimit, spelled } from "./text.js";
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -15,6 +15,24 @@ export function h(tag, attributes = "", ...children) {
   }
   add(element, children);
   return element;
+}
+
+// The style of .piece has this number too.
+const pieceLines = 200;
+
+/**
+ * Long text in pieces, which the browser lays out only as they come into view. All of it is there to find and to copy.
+ * @param {string} text
+ * @returns {Child}
+ */
+export function pieces(text) {
+  const lines = text.split("\n");
+  const limited = highlightLimit();
+  const all = [];
+  let from = 0;
+  for (; from + pieceLines < lines.length; from += pieceLines)
+    all.push(h("span", "piece", limited(`${lines.slice(from, from + pieceLines).join("\n")}\n`)));
+  return [all, from ? limited(lines.slice(from).join("\n")) : text];
 }
 
 /**

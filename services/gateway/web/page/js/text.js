@@ -24,6 +24,16 @@ export const hasHidden = (text) => text.search(hidden) >= 0;
 /** @param {string} text */
 export const spelled = (text) => text.replace(hidden, spell);
 
+/** Returns a function that holds the parts of one text to the limit on highlights together. */
+export function highlightLimit() {
+  let marks = 0;
+  return (/** @type {string} */ part) => {
+    if (marks >= mostHighlights) return spelled(part);
+    marks += part.match(hidden)?.length ?? 0;
+    return part;
+  };
+}
+
 /**
  * JSON text with the same value, and escapes in the place of hidden characters.
  * @param {string} json

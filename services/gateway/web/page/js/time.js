@@ -35,6 +35,7 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
 
 /**
  * Returns a function that asks for work. However often it is called, runs never overlap and have a rest between them.
+ * The rest grows with the work, up to ten times, so that a view of something large does not keep the server busy.
  * @param {() => unknown} work
  * @param {number} rest
  */
@@ -47,8 +48,9 @@ export function paced(work, rest) {
     try {
       while (wanted) {
         wanted = false;
+        const began = performance.now();
         await work();
-        await pause(rest);
+        await pause(Math.min(10 * rest, Math.max(rest, 4 * (performance.now() - began))));
       }
     } finally {
       busy = false;

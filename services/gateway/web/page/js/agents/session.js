@@ -3,6 +3,7 @@ import { get, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { badge, counted, problem, section } from "../parts.js";
 import { href } from "../route.js";
+import { paced } from "../time.js";
 import { traceView } from "../trace.js";
 import { budgetPicture, contextPicture } from "./meters.js";
 
@@ -67,8 +68,9 @@ export function sessionPanel(agent, session, turnId, signal) {
   };
 
   const back = h("a", { class: "back", href: href("agents", agent.name) }, "← Sessions");
+  const element = h("article", "detail", back, h("h2", "", session), turns, state, budget, context, section("Steps", trace.element));
   return {
-    element: h("article", "detail", back, h("h2", "", session), turns, state, budget, context, section("Steps", trace.element)),
-    refresh: () => read().catch((error) => update(state, String(error), () => problem(error))),
+    element,
+    refresh: paced(() => element.isConnected && read().catch((error) => update(state, String(error), () => problem(error))), 500),
   };
 }

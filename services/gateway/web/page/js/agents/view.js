@@ -88,7 +88,7 @@ function oneAgent(main, agent, signal) {
   const pane = h("div", "pane");
   /** @type {ReturnType<typeof sessionPanel> | undefined} */
   let panel;
-  const [refreshRows, refreshPanel] = [paced(rows.refresh, 1000), paced(() => panel?.refresh(), 500)];
+  const [refreshRows, refreshPanel] = [paced(rows.refresh, 1000), () => panel?.refresh()];
   const open = () => {
     const [, name, session, turn] = address();
     if (name !== agent.name) return;
