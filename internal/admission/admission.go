@@ -1,4 +1,4 @@
-// Package admission refuses what a process has no room for, at once and before any work is done. Nothing waits here.
+// Package admission refuses what a process has no room for, at once and before any work is done.
 package admission
 
 import (

@@ -113,6 +113,27 @@ func TestTheRateAllowsASecondsBurstAndThenItsPace(t *testing.T) {
 	})
 }
 
+func TestATenantsSurplusWaitsAtTheTurnstileAndOthersDoNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var turnstile Turnstile
+		inside, release := make(chan struct{}, 2*abreast), make(chan error)
+		for range 2 * abreast {
+			go func() {
+				assert.NoError(t, turnstile.Pass(t.Context(), "acme", func() error { inside <- struct{}{}; return <-release }))
+			}()
+		}
+		synctest.Wait()
+		assert.Len(t, inside, abreast)
+		assert.NoError(t, turnstile.Pass(t.Context(), "other", func() error { return nil }))
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		assert.ErrorIs(t, turnstile.Pass(brief, "acme", func() error { return nil }), context.DeadlineExceeded)
+		close(release)
+		synctest.Wait()
+		assert.Len(t, inside, 2*abreast)
+	})
+}
+
 func BenchmarkAdmittingATurn(b *testing.B) {
 	d, ctx := NewDoor(1e9), as("acme", auth.Run)
 	request := &runtimev1.SubmitTurnRequest{Agent: "a", Session: "s", Text: "go", Wait: durationpb.New(time.Second)}

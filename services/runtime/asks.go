@@ -39,7 +39,7 @@ func (s *Service) CreateAsk(ctx context.Context, request *runtimev1.CreateAskReq
 	}
 	key.Session = cmp.Or(request.Session, ask.Pending.TurnId)
 	reply := &runtimev1.CreateAskResponse{}
-	return reply, s.appendOnce(ctx, key, request, reply, func(tx *journal.Tx) error {
+	return reply, s.appendNew(ctx, key, request, reply, func(tx *journal.Tx) error {
 		reply.Pending = session.Ask(tx, ask)
 		return nil
 	})

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/admission"
 	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/bus"
 	"github.com/reins-dev/reins/internal/datadir"
@@ -78,6 +79,7 @@ type Service struct {
 	onRevoke func()
 	dial     func(address string) (Peer, error)
 	oidc     *oidc.Provider
+	newWork  admission.Turnstile
 }
 
 // Open opens the store. It serves calls at once, and runs turns once Run is called.
@@ -143,6 +145,11 @@ func (s *Service) appendOnce(ctx context.Context, key journal.Key, request, repl
 		_, err = s.journal.AppendOnce(ctx, key, once, command)
 	}
 	return err
+}
+
+// appendNew is appendOnce for a new turn or ask, which gives way to decisions.
+func (s *Service) appendNew(ctx context.Context, key journal.Key, request, reply proto.Message, command journal.Command) error {
+	return s.newWork.Pass(ctx, key.Tenant, func() error { return s.appendOnce(ctx, key, request, reply, command) })
 }
 
 // actOnce is appendOnce for an action that takes several appends, and that does no harm when a retry

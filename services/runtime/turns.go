@@ -31,7 +31,7 @@ func (s *Service) SubmitTurn(ctx context.Context, request *runtimev1.SubmitTurnR
 	reply := &runtimev1.SubmitTurnResponse{}
 	request.Wait = nil // A retry may wait for another length of time.
 	submit := func() error {
-		return s.appendOnce(ctx, key, request, reply, func(tx *journal.Tx) error {
+		return s.appendNew(ctx, key, request, reply, func(tx *journal.Tx) error {
 			idle := tx.Session.Turn == nil
 			err := session.Submit(tx, turn, request.TurnId != "")
 			if started := tx.Session.Turn; err == nil && idle && started != nil {
