@@ -117,7 +117,7 @@ func (d *draft) edit(submit func(input string) error) error {
 
 	failure := console.Edit(d.path)
 	text, err := readText(d.path, limits.Request)
-	if err == nil && (text == original || strings.TrimSpace(text) == "") {
+	if err == nil && (strings.ReplaceAll(text, "\r\n", "\n") == original || strings.TrimSpace(text) == "") {
 		d.discard()
 		return errors.Join(failure, errors.New("the input was not changed, so nothing was decided"))
 	}

@@ -37,7 +37,7 @@ class Inbox:
             channel = grpc.insecure_channel(address, options)
         self.runtime = RuntimeServiceStub(channel)
         self.supervise = SuperviseServiceStub(channel)
-        self.auth: Metadata = (("authorization", "Bearer " + os.environ["REINS_TOKEN"]),)
+        self.auth: Metadata = (("authorization", "Bearer " + os.environ["REINS_TOKEN"].strip()),)
 
     def retry[T](self, call: Callable[[Metadata], T], key: str | None = None) -> T:
         """Repeats a call through an outage. Every attempt has the same key, so a write takes effect once."""

@@ -81,7 +81,8 @@ func TestProofsFromWindowsHoldOrSayWhatChanged(t *testing.T) {
 	r.Approve(id)
 	r.Resolved(id)
 	receipt, key := r.CLI("audit", "receipt", id).Stdout, r.CLI("audit", "key").Stdout
-	checkpoint, export := r.CLI("audit", "checkpoint").Stdout, r.CLI("audit", "export").Stdout
+	checkpoint := r.CLI("audit", "checkpoint").Stdout
+	export := r.CLI("audit", "export", "--checkpoint", onDesktop(t, checkpoint)).Stdout
 	check := func(export, checkpoint string) ran {
 		return r.CLI("audit", "verify", onDesktop(t, export), "--key", onDesktop(t, key), "--checkpoint", onDesktop(t, checkpoint))
 	}

@@ -12,7 +12,7 @@ const transport = createGrpcTransport({
   pingIntervalMs: 30_000,
   interceptors: [
     (next) => (request) => {
-      request.header.set("authorization", `Bearer ${process.env.REINS_TOKEN ?? ""}`);
+      request.header.set("authorization", `Bearer ${process.env.REINS_TOKEN?.trim() ?? ""}`);
       return next(request);
     },
   ],
