@@ -80,10 +80,24 @@ FUZZ ?= 30s
 .PHONY: fuzz
 fuzz:
 	@git grep --untracked -o '^func Fuzz\w*$(ONLY)\w*' -- '*_test.go' | { failed=0; while IFS=': ' read -r file _ name; do \
-		echo "$$name"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ) -fuzzminimizetime 2s $(FUZZFLAGS) || failed=1; \
+		echo "$$name"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ) -fuzzminimizetime 20x $(FUZZFLAGS) || failed=1; \
 	done; exit $$failed; }
 
 # For example: make bench-wide BENCH="-only 'steps|held' -cpu"
 .PHONY: bench-wide
 bench-wide:
 	go run ./bench/wide $(BENCH)
+
+# Rewrites the data that this version must go on opening. See docs/compatibility.md.
+.PHONY: stored-data
+stored-data:
+	REINS_WRITE_STORED=1 CI=true go test -count=1 -run '^TestWriteStoredData$$' ./internal/e2e
+
+# The baseline is a file, so that the check needs no git history.
+BASELINE = proto/baseline.binpb
+.PHONY: check-breaking baseline
+check-breaking:
+	buf breaking --against $(BASELINE) || { echo 'If this is meant, run "make baseline", as docs/compatibility.md says.'; exit 1; }
+
+baseline:
+	buf build --exclude-source-info --as-file-descriptor-set --output $(BASELINE)
