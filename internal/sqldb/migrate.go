@@ -5,16 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-
-	"github.com/reins-dev/reins/internal/fault"
 )
-
-func failed(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fault.Retry("the database", err)
-}
 
 // scripted is a transaction that can also run a file of statements.
 type scripted interface {
