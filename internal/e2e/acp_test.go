@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/modeltest"
 	"github.com/reins-dev/reins/internal/testenv"
@@ -94,7 +95,7 @@ func TestAnACPProgramRunsOnlyWhatItAsksFor(t *testing.T) {
 	assert.Len(t, c.steps(turn), 2)
 }
 
-func TestATwentyMegabyteLineIsVisiblyCut(t *testing.T) {
+func TestATwentyMegabyteLineIsVisiblyCut_Field24(t *testing.T) {
 	t.Parallel()
 	c := startOwnAgent(t)
 	c.planOwn("alwaysAsks: true, rawEvents: true", "tools: {allow: [shell]}")
@@ -103,6 +104,13 @@ func TestATwentyMegabyteLineIsVisiblyCut(t *testing.T) {
 	require.Equal(t, runtimev1.TurnStatus_TURN_STATUS_COMPLETED, ended.GetStatus(), ended.GetError())
 	assert.True(t, strings.Contains(ended.GetText(), "[cut: 19737856 bytes]"))
 	assert.True(t, strings.Contains(c.steps(turn)[0].String("result.output"), "[cut: 19737856 bytes]"))
+
+	// A plain gRPC client takes replies of up to 4 MB.
+	plain := c.rawConnection()
+	_, err := runtimev1.NewRuntimeServiceClient(plain).GetTurnTrace(c.Context(), &runtimev1.GetTurnTraceRequest{Agent: turn.Agent, Session: turn.Session, TurnId: turn.ID})
+	assert.NoError(t, err)
+	_, err = auditv1.NewAuditServiceClient(plain).ListEntries(c.Context(), &auditv1.ListEntriesRequest{Limit: 500})
+	assert.NoError(t, err)
 }
 
 func TestRawFramesHoldNoSecret(t *testing.T) {

@@ -52,14 +52,6 @@ func TestBudgetsOfTheNativeHarness(t *testing.T) {
 	_, err := r.Runtime.ConfigureSession(r.Context(), &runtimev1.ConfigureSessionRequest{Agent: "dear", Session: "s", Settings: &runtimev1.SessionSettings{Model: "other"}})
 	require.ErrorContains(t, err, `the price of "other" is not known`)
 
-	looping("stubborn", "")
-	stubborn := r.Submit("stubborn", "s", "go")
-	for range 3 {
-		r.Post("/v1/pending/"+stubborn.Parked()+"/decision", `{"kind": "reject"}`).OK()
-	}
-	require.Equal(t, "AXIS_REJECTIONS 3 3", breached(stubborn))
-	require.Empty(t, r.Get("/v1/pending").OK().Items("items"))
-
 	scripted("batches", strings.Repeat("{calls: ["+reads(2)+"]}, ", 3), "budget: {toolCalls: 3}")
 	require.Equal(t, "AXIS_TOOL_CALLS 3 3", breached(r.Submit("batches", "s", "go")))
 
@@ -76,6 +68,21 @@ func TestBudgetsOfTheNativeHarness(t *testing.T) {
 	require.Equal(t, "AXIS_REQUESTS 3 3", breached(turn{"second", "s", next.GetTurnId(), r.caller}))
 
 	require.Eventually(t, func() bool {
-		return strings.Count(r.CLI("audit", "log", "--kind", "usage.limit_exceeded").OK(), "observed=") == 7
+		return strings.Count(r.CLI("audit", "log", "--kind", "usage.limit_exceeded").OK(), "observed=") == 6
 	}, patience, patience/1000)
+}
+
+func TestAModelThatRepeatsARejectedCallDoesNotFloodTheInbox_Field06(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	workspace := r.scripted("stubborn", strings.Repeat(logs("a")+", ", 19)+logs("a"))
+	stubborn := r.Submit("stubborn", "s", "go")
+	for range 3 {
+		r.decide(stubborn.Parked(), `{"kind": "reject"}`).OK()
+	}
+	require.Equal(t, "AXIS_REJECTIONS 3 3", breached(stubborn))
+	require.Contains(t, stubborn.Ended().GetError(), "rejected 3 times")
+	require.Len(t, r.Get("/v1/pending?status=all").OK().Items("items"), 3)
+	require.Len(t, r.audited("kind=usage.limit_exceeded"), 1)
+	require.Empty(t, linesRun(t, workspace))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/reins-dev/reins/internal/modeltest"
 )
 
-func TestCodexKillJustAfterADecision(t *testing.T) {
+func TestCodexKillJustAfterADecision_Field11(t *testing.T) {
 	t.Parallel()
 	c := startCoder(t, tallying())
 	turn := c.prompt("go")
@@ -59,7 +59,7 @@ func TestCodexCleanStopIsNotARejection(t *testing.T) {
 	assert.NotRegexp(t, `rejected|by user|turn_aborted`, c.model.Last().Heard())
 }
 
-func TestCodexKilledWhileParkedGrantsTheIdenticalCallOnce(t *testing.T) {
+func TestCodexKilledWhileParkedGrantsTheIdenticalCallOnce_Field12(t *testing.T) {
 	t.Parallel()
 	changesItsMind := func(r modeltest.Request) []modeltest.Item {
 		if strings.Contains(r.Heard(), "approved") {
@@ -106,7 +106,7 @@ func startMortal(t *testing.T, more string) *coder {
 	return c
 }
 
-func TestCodexFailsToStartAfterADecision(t *testing.T) {
+func TestCodexFailsToStartAfterADecision_Field11(t *testing.T) {
 	t.Parallel()
 	c := startMortal(t, "")
 	turn := c.prompt("go")
@@ -119,7 +119,7 @@ func TestCodexFailsToStartAfterADecision(t *testing.T) {
 	assert.Empty(t, c.file("count"))
 }
 
-func TestCodexExitsAtEachStage(t *testing.T) {
+func TestCodexExitsAtEachStage_Field16(t *testing.T) {
 	t.Parallel()
 	c := startMortal(t, "tools: {allow: [shell]}")
 	for _, stage := range []string{

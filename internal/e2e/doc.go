@@ -23,6 +23,9 @@
 //	c.Submit(agent, session, text)// a turn; then .Parked() for the pending id, or .Ended()
 //	c.Ask("May I?"), c.Approve(id)
 //
+// A name that ends in _Field07 marks the test of a fault that users of similar systems have reported. "go test -run
+// _Field" runs all 27 kinds.
+//
 // When a scenario that used start ends, package promise judges its inbox, feed and audit log.
 // Every REST body, error and feed event is checked against the schemas. Helpers end the test when they fail, so
 // they belong on its goroutine; only Do, Get and Post may be called from others.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/server"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
 
@@ -70,7 +72,7 @@ func applyShellBatch(c *caller, agent string, count int) {
 		quote(agent), strings.Join(calls, ", ")))
 }
 
-func TestTenThousandEventsArriveOnceInOrderAcrossReconnects(t *testing.T) {
+func TestTenThousandEventsArriveOnceInOrderAcrossReconnects_Field17(t *testing.T) {
 	const writers, each = 50, 200
 	r := start(t)
 	var writing sync.WaitGroup
@@ -101,22 +103,43 @@ func TestTenThousandEventsArriveOnceInOrderAcrossReconnects(t *testing.T) {
 	assert.Equal(t, cursor, r.Get("/v1/pending?limit=1").OK().String("feedCursor"))
 }
 
-func TestAReaderThatStallsForAHundredThousandEventsHoldsUpNobodyAndCatchesUp(t *testing.T) {
+var collections = regexp.MustCompile(`\d+->\d+->(\d+) MB`)
+
+// liveHeap makes garbage, by listing, until the processes that serve feeds have collected it. It returns the MB that
+// they found in use. They must run with GODEBUG=gctrace=1.
+func (r *reins) liveHeap() (total int) {
+	for _, node := range r.Playing(server.Supervise) {
+		via, ctx, earlier := r.Via(node), r.Context(), len(node.Log())
+		var found [][]string
+		for ; len(found) < 2; found = collections.FindAllStringSubmatch(node.Log()[earlier:], -1) { // The first may have begun before.
+			_, err := via.Inbox.ListPending(ctx, &supervisev1.ListPendingRequest{Limit: 500})
+			require.NoError(r.t, err)
+		}
+		size, _ := strconv.Atoi(found[1][1])
+		total += size
+	}
+	return total
+}
+
+func TestAReaderThatStallsForAHundredThousandEventsHoldsUpNobodyAndCatchesUp_Field18(t *testing.T) {
 	// Each held turn updates every action that it waits behind.
 	const actions, held = 200, 500
-	r := start(t)
+	r := start(t, "GODEBUG=gctrace=1")
 	applyShellBatch(r.caller, "fixer", actions)
 	r.Submit("fixer", "s", "go").Parked()
 	stalled, err := r.NewToken("slow", "read").Inbox.WatchInbox(r.Context(), &supervisev1.WatchInboxRequest{})
 	require.NoError(t, err)
 	_, err = stalled.Header()
 	require.NoError(t, err)
+	before := r.liveHeap()
 	for range held {
 		r.Submit("fixer", "s", "wait")
 	}
 
 	live := r.Feed("/v1/events")
 	assert.Equal(t, r.Ask("Still there?"), live.Next().String("pending.id"))
+	// Kept for the reader, the events would take about 20 MB.
+	assert.Less(t, r.liveHeap()-before, 12, "MB that the server holds on to")
 	for i := range actions * held {
 		reply, err := stalled.Recv()
 		require.NoError(t, err)

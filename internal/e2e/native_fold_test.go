@@ -21,8 +21,8 @@ func writeLongFile(t *testing.T, workspace string) {
 	require.NoError(t, os.WriteFile(filepath.Join(workspace, "long"), []byte(text+"the needle is here\n"+text[:200]), 0o600))
 }
 
-// Field cases 19 and 20: the stand-in refuses a broken pair, and thinking whose prefix has changed.
-func TestFoldingUnfoldingAndRestartsNeverCauseARefusal(t *testing.T) {
+// The stand-in refuses a broken pair, and thinking whose prefix has changed.
+func TestFoldingUnfoldingAndRestartsNeverCauseARefusal_Field19_20(t *testing.T) {
 	t.Parallel()
 	marker := regexp.MustCompile(`\{#(\w+) FOLDED\}`)
 	var step atomic.Int64
@@ -91,8 +91,8 @@ func TestFoldingUnfoldingAndRestartsNeverCauseARefusal(t *testing.T) {
 	require.Regexp(t, `(?s)unfolded .* tool_result read_file.* folded `, r.CLI("session", "context", "reader", "s").OK())
 }
 
-// Field case 19: the provider's window is far smaller than the plan says.
-func TestARequestThatIsTooLongIsFoldedAndSentAgain(t *testing.T) {
+// The provider's window is far smaller than the plan says.
+func TestARequestThatIsTooLongIsFoldedAndSentAgain_Field19(t *testing.T) {
 	t.Parallel()
 	var step atomic.Int64
 	model := modeltest.New(t, func(modeltest.Request) []modeltest.Item {

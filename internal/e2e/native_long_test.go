@@ -16,8 +16,8 @@ import (
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
 
-// Field case 21. The model here only counts bytes, since checking 400 MB of requests would take most of the suite's time.
-func TestFiveHundredCallsOnALongConversationStoreOnlyWhatIsNew(t *testing.T) {
+// The model here only counts bytes, since checking 400 MB of requests would take most of the suite's time.
+func TestFiveHundredCallsOnALongConversationStoreOnlyWhatIsNew_Field21(t *testing.T) {
 	t.Parallel()
 	const calls, promptBytes = 500, 800_000
 	var requests, sent atomic.Int64

@@ -28,7 +28,7 @@ import (
 const leasePeriod = 6 * time.Second
 
 // The cases mostly wait for leases, so they all run at once, whatever -parallel says.
-func TestOwnership(t *testing.T) {
+func TestOwnership_Field13_14(t *testing.T) {
 	t.Parallel()
 	var cases sync.WaitGroup
 	for name, scenarios := range map[string][]func(*replicaPair){

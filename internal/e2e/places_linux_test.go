@@ -22,7 +22,7 @@ func (c *caller) leave(args ...string) {
 	c.of.t.Cleanup(func() { _ = command.Wait() })
 }
 
-func TestAKillLeavesNothingEphemeral(t *testing.T) {
+func TestAKillLeavesNothingEphemeral_Field25(t *testing.T) {
 	t.Parallel()
 	sprites := spritetest.Start(t)
 	r := start(t, "SPRITES_TOKEN="+spritetest.Token)

@@ -51,8 +51,7 @@ func (c *caller) verifyOffline(t *testing.T, text string, args ...string) ran {
 	return run(t, command)
 }
 
-// Field case 27.
-func TestAnExportOrAReceiptThatWasTamperedWithFailsOffline(t *testing.T) {
+func TestAnExportOrAReceiptThatWasTamperedWithFailsOffline_Field27(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	r.Scripted("fixer", "echo original")

@@ -192,7 +192,7 @@ func timeOf(t *testing.T, text string) time.Time {
 	return at
 }
 
-func TestADeadlineThatPassesWhileTheServerIsDown(t *testing.T) {
+func TestADeadlineThatPassesWhileTheServerIsDown_Field08(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	forever, turns, roots, ids := r.Ask("No rule"), map[string]turn{}, map[string]string{}, map[string]string{}

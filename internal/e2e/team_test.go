@@ -27,8 +27,7 @@ func (c *caller) lead() string {
     model: {script: [{tool: write_file, input: {path: ran, content: wider}}, `+logs("worker")+`, {text: worked}]}`)
 }
 
-// Field case 9.
-func TestASubagentsRequestReachesTheInboxWithItsParent(t *testing.T) {
+func TestASubagentsRequestReachesTheInboxWithItsParent_Field09(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.lead()

@@ -13,6 +13,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
 
 const (
@@ -73,8 +74,7 @@ func (c *caller) audited(query string) []document {
 	return c.Get("/v1/audit/entries?limit=500&" + query).OK().Items("items")
 }
 
-// Field case 1.
-func TestEachOfSeveralCallsGetsItsOwnAnswerInAnyOrder(t *testing.T) {
+func TestEachOfSeveralCallsGetsItsOwnAnswerInAnyOrder_Field01(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	question := `{tool: ask_user, input: {question: "Which?"}}`
@@ -94,8 +94,7 @@ func TestEachOfSeveralCallsGetsItsOwnAnswerInAnyOrder(t *testing.T) {
 	}
 }
 
-// Field case 2.
-func TestARestartAnnouncesNothingAgain(t *testing.T) {
+func TestARestartAnnouncesNothingAgain_Field02(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("two", "{calls: ["+logs("a")+", "+logs("b")+"]}")
@@ -116,8 +115,7 @@ func TestARestartAnnouncesNothingAgain(t *testing.T) {
 	}
 }
 
-// Field case 3.
-func TestARejectedCallNeverRuns(t *testing.T) {
+func TestARejectedCallNeverRuns_Field03(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("one", logs("a"))
@@ -150,8 +148,7 @@ func TestARejectedCallNeverRuns(t *testing.T) {
 	require.Equal(t, []string{"turn.submitted", "turn.started", "turn.call", "turn.result", "turn.message", "turn.ended"}, kinds)
 }
 
-// Field case 4.
-func TestAReplyMayMixEveryVerdict(t *testing.T) {
+func TestAReplyMayMixEveryVerdict_Field04(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("mixed", `{calls: [{tool: write_file, input: {path: ran, content: "allowed\n"}}, `+logs("approved")+", "+logs("rejected")+
@@ -174,8 +171,7 @@ func TestAReplyMayMixEveryVerdict(t *testing.T) {
 	require.Equal(t, "allowed\napproved\n", steps[5].String("result.content"))
 }
 
-// Field case 5.
-func TestAnEditRunsOnceAndTheModelIsTold(t *testing.T) {
+func TestAnEditRunsOnceAndTheModelIsTold_Field05(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("one", logs("original"))
@@ -197,8 +193,7 @@ func TestAnEditRunsOnceAndTheModelIsTold(t *testing.T) {
 	require.Equal(t, r.audited("kind=request.decided")[0].String("input.sha256"), r.audited("kind=execution.finished")[0].String("inputSha256"))
 }
 
-// Field case 7.
-func TestMessagesToAParkedSessionQueueInOrder(t *testing.T) {
+func TestMessagesToAParkedSessionQueueInOrder_Field07(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("one", logs("a"))
@@ -227,8 +222,7 @@ func TestMessagesToAParkedSessionQueueInOrder(t *testing.T) {
 	require.Len(t, linesRun(t, workspace), 3)
 }
 
-// Field cases 10 and 11.
-func TestParksAndDecisionsSurviveAKill(t *testing.T) {
+func TestParksAndDecisionsSurviveAKill_Field10_11(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	r.scripted("many", `{tool: ask_user, input: {question: "Go on?"}}`)
@@ -254,8 +248,7 @@ func TestParksAndDecisionsSurviveAKill(t *testing.T) {
 	require.Empty(t, r.pendingIDs())
 }
 
-// Field case 15.
-func TestATurnKeepsThePlanThatItBeganWith(t *testing.T) {
+func TestATurnKeepsThePlanThatItBeganWith_Field15(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("changing", logs("a")+", "+logs("b"))
@@ -274,8 +267,7 @@ func TestATurnKeepsThePlanThatItBeganWith(t *testing.T) {
 	require.Equal(t, []string{"a", "b", "new"}, linesRun(t, workspace))
 }
 
-// Field case 22.
-func TestNumbersStayExact(t *testing.T) {
+func TestNumbersStayExact_Field22(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	const schema, answer = `{"minimum":9007199254740993,"multipleOf":1.0}`, `9007199254740993`
@@ -291,21 +283,21 @@ func TestNumbersStayExact(t *testing.T) {
 	require.Contains(t, r.CLI("inbox", "show", id, "--trace").OK(), answer)
 }
 
-// Field case 23.
-func TestOutputThatIsNotTextIsKept(t *testing.T) {
+func TestOutputThatIsNotTextIsKept_Field23(t *testing.T) {
 	t.Parallel()
-	r := start(t)
-	r.scripted("binary", `{tool: shell, input: {command: "printf 'a\\000b\\377c'"}}, {tool: shell, input: {command: "head -c 3000000 /dev/zero"}}`, "tools: {allow: [shell]}")
-	turn := r.Submit("binary", "s", "a prompt with \x00 in it")
-	require.Equal(t, completed, turn.Ended().Status)
-	steps := turn.steps()
-	require.Equal(t, "a\x00b\ufffdc", steps[0].String("result.output"))
-	require.Contains(t, steps[1].String("result.output"), "[cut: 2737856 bytes]")
-	require.Equal(t, "a\x00b\ufffdc", r.audited("kind=execution.finished")[0].String("result.value.output"))
+	for _, onPostgres := range []bool{false, true} {
+		r := startWith(t, onSharedPostgres(t, deployment.Options{Shared: onPostgres}))
+		r.scripted("binary", `{tool: shell, input: {command: "printf 'a\\000b\\377c'"}}, {tool: shell, input: {command: "head -c 3000000 /dev/zero"}}`, "tools: {allow: [shell]}")
+		turn := r.Submit("binary", "s", "a prompt with \x00 in it")
+		require.Equal(t, completed, turn.Ended().Status)
+		steps := turn.steps()
+		require.Equal(t, "a\x00b\ufffdc", steps[0].String("result.output"))
+		require.Contains(t, steps[1].String("result.output"), "[cut: 2737856 bytes]")
+		require.Equal(t, "a\x00b\ufffdc", r.audited("kind=execution.finished")[0].String("result.value.output"))
+	}
 }
 
-// Field case 26.
-func TestAWorkspaceThatReinsMadeLastsUntilItsAgentStops(t *testing.T) {
+func TestAWorkspaceThatReinsMadeLastsUntilItsAgentStops_Field26(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	r.Apply(`{name: own, tools: {allow: [write_file]}, harness: {kind: native, model: {provider: scripted, script: [
@@ -417,7 +409,7 @@ func TestATurnThatCannotStartSaysWhy(t *testing.T) {
 	r.Apply(`{name: keyless, harness: {kind: codex, model: {apiKeyEnv: NO_SUCH_KEY}}}`)
 	require.Contains(t, r.Post("/v1/agents/keyless/sessions/s/turns", `{"text":"go"}`).Fails(fault.Invalid), "NO_SUCH_KEY")
 
-	// Field case 11: the start fails after the decision was accepted.
+	// The start fails after the decision was accepted.
 	workspace := r.scripted("one", logs("a"))
 	turn := r.Submit("one", "s", "go")
 	id := turn.Parked()

@@ -16,7 +16,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 )
 
-func TestWebInbox(t *testing.T) {
+func TestWebInbox_Field22(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 	for name, scenario := range map[string]func(context.Context, *testing.T){
