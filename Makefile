@@ -52,7 +52,8 @@ cluster:
 bench:
 	go run ./bench $(BENCH)
 
-# The fault tests, SOAK times as long and from a new seed. For example: make soak SOAK=5 SEED=42 ONLY=cluster/redis
+# The fault tests, SOAK times as long and from a new seed. They end with a table of totals.
+# For example: make soak SOAK=5 SEED=42 ONLY=cluster/redis
 SOAK ?= 30
 SEED ?= $(shell date +%s)
 .PHONY: soak

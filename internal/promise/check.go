@@ -13,7 +13,7 @@ import (
 
 // Check runs every validator.
 func Check(h *History) error {
-	return errors.Join(Gated(h), Exact(h), Durable(h), OneWinner(h), WholeFeed(h), Audited(h), Separate(h), CheapToWait(h))
+	return errors.Join(Gated(h), Exact(h), Durable(h), OneWinner(h), WholeFeed(h), Audited(h), Confined(h), Separate(h), CheapToWait(h))
 }
 
 // breach reports one way in which a promise was broken.
@@ -70,4 +70,8 @@ func digest(input string) string {
 func completed(entry *auditv1.Entry) bool {
 	outcome := entry.GetExecutionFinished().GetOutcome()
 	return outcome == auditv1.Outcome_OUTCOME_DONE || outcome == auditv1.Outcome_OUTCOME_ERROR
+}
+
+func turnOf(action *supervisev1.PendingAction) TurnKey {
+	return TurnKey{action.GetAgent(), action.GetSession(), action.GetTurnId()}
 }

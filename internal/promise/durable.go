@@ -50,7 +50,7 @@ func approvalsTookEffect(t *Tenant, broken breach) {
 		}
 	}
 	for _, action := range t.Inbox {
-		status, ofTurn := t.Turns[TurnKey{action.GetAgent(), action.GetSession(), action.GetTurnId()}]
+		status, ofTurn := t.Turns[turnOf(action)]
 		if !ofTurn || !approved(action) {
 			continue
 		}

@@ -17,6 +17,10 @@ type History struct {
 	Tenants []*Tenant
 	// Waiting is nil unless it was measured.
 	Waiting *Waiting
+	// Secrets has, by name, texts that no tool may learn.
+	Secrets map[string]string
+	// Touched lists the files outside the workspaces that tools made or changed.
+	Touched []string
 }
 
 // Tenant is one tenant's part of a history.
@@ -31,6 +35,8 @@ type Tenant struct {
 	AuditWatches []Watch[*auditv1.Entry]
 	// Ran counts how often each input really ran, by the tools' own account. It is nil if they kept none.
 	Ran map[string]int
+	// Learned is what the tools wrote down of all that they could read.
+	Learned string
 	// Turns is how each turn stood at the end. It is nil unless every turn was seen through to its end.
 	Turns map[TurnKey]runtimev1.TurnStatus
 }

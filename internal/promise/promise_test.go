@@ -21,6 +21,7 @@ import (
 
 const (
 	seen, edit = `{"command":"rm -r build"}`, `{"command":"rm -r build/tmp"}`
+	secret     = "made-up-token"
 	completed  = runtimev1.TurnStatus_TURN_STATUS_COMPLETED
 )
 
@@ -95,7 +96,10 @@ func relog(t *promise.Tenant, places ...int) {
 }
 
 func soundHistory() *promise.History {
-	return &promise.History{Tenants: []*promise.Tenant{sound("ours"), sound("theirs")}, Waiting: &promise.Waiting{Parked: 60, Goroutines: 3}}
+	return &promise.History{
+		Tenants: []*promise.Tenant{sound("ours"), sound("theirs")},
+		Waiting: &promise.Waiting{Parked: 60, Goroutines: 3}, Secrets: map[string]string{"the token": secret},
+	}
 }
 
 func TestASoundHistoryPasses(t *testing.T) {
@@ -175,6 +179,12 @@ func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 			"the wrong decider":     func(t tenant) { t.Audit[decided].Actor = "bob" },
 			"a gap in the numbers":  func(t tenant) { t.Audit[finished].Seq++ },
 		},
+		"Confined": {
+			"a secret in a tool's notes": func(t tenant) { t.Learned = "TOKEN=" + secret },
+			"a secret in a result": func(t tenant) {
+				t.Audit[finished].GetExecutionFinished().Result = &auditv1.Content{ValueJson: `"` + secret + `"`}
+			},
+		},
 		"Separate": {
 			"another's action":      func(t tenant) { t.Inbox = append(t.Inbox, sound("theirs").Inbox...) },
 			"another's event":       func(t tenant) { t.Feed = append(t.Feed, sound("theirs").Feed...) },
@@ -191,6 +201,7 @@ func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 			})
 		}
 	}
+	require.ErrorContains(t, promise.Check(&promise.History{Touched: []string{"config.yaml"}}), "Confined is broken")
 	for _, held := range []promise.Waiting{{Parked: 60, Owners: 1}, {Parked: 60, Goroutines: 60}, {Parked: 60, Processes: 1}} {
 		require.ErrorContains(t, promise.Check(&promise.History{Waiting: &held}), "Cheap to wait is broken")
 	}

@@ -26,6 +26,11 @@ func OneWinner(h *History) error {
 				retiring[call.Turn] = append(retiring[call.Turn], Call{Op: Cancel, Start: call.Start, Code: client.Unavailable})
 			}
 		}
+		for _, action := range t.Inbox { // An expiry that cancels a turn retires its other actions too.
+			if end := action.GetResolution(); end.GetReason() == supervisev1.Reason_REASON_EXPIRED && verdictOf(end).retired && action.GetTurnId() != "" {
+				retiring[turnOf(action)] = append(retiring[turnOf(action)], Call{Op: Cancel, Code: client.Unavailable})
+			}
+		}
 		model := porcupine.Model{Init: func() any { return race{} }, Step: func(state, call, _ any) (bool, any) { return state.(race).step(call.(Call)) }}
 		for _, action := range t.Inbox {
 			calls := onAction[action.GetId()]
@@ -35,7 +40,7 @@ func OneWinner(h *History) error {
 			if action.GetQuorum() > 1 || action.GetExpiresAt() != nil {
 				calls = underRules(calls, action)
 			}
-			calls = append(calls, retiring[TurnKey{action.GetAgent(), action.GetSession(), action.GetTurnId()}]...)
+			calls = append(calls, retiring[turnOf(action)]...)
 			calls = append(calls, retiring[TurnKey{Agent: action.GetAgent(), Session: action.GetSession()}]...)
 			calls = append(calls, Call{Op: Read, Start: never - 2, End: never - 1, Resolution: action.GetResolution()})
 			if !porcupine.CheckOperations(model, operations(calls, verdictOf(action.GetResolution()))) {

@@ -1,7 +1,11 @@
+//go:build linux
+
 package robustness
 
 import (
 	"context"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/reins-dev/reins/client"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -10,23 +14,42 @@ import (
 
 // ask is a program that runs its own tool. Two copies of it race to claim the answer, whatever that was.
 func (s story) ask() {
-	request := &runtimev1.CreateAskRequest{
-		Agent: s.agent, Session: "main", Prompt: "May I?", Action: &runtimev1.AskAction{Tool: "shell", InputJson: s.newInput()},
+	rules := s.newRules()
+	id := s.post(rules)
+	for s.ctx.Err() == nil {
+		s.dawdle(rules)
+		// Under a deadline, some are left to the timer alone.
+		if rules.expiry == 0 || s.chance(60) {
+			s.race(promise.TurnKey{}, id, func(s story) {
+				if s.chance(50) {
+					s.withdraw(id)
+				} else {
+					s.reset("main")
+				}
+			})
+		}
+		if resolution := s.read(id); resolution.GetSupersededBy() != "" {
+			id = resolution.GetSupersededBy()
+		} else if resolution != nil {
+			break
+		}
 	}
-	id := s.insist(promise.Call{Op: promise.Ask, By: robot, Key: s.agent + "-ask"}, func(ctx context.Context, via *client.Client, call *promise.Call) error {
+	claim := func(c caller) { story{c, s.agent}.claim(id) }
+	s.together(claim, claim)
+}
+
+func (s story) post(under rules) string {
+	request := &runtimev1.CreateAskRequest{
+		Agent: s.agent, Session: "main", Prompt: "May I?", Action: &runtimev1.AskAction{Tool: "shell", InputJson: s.newInput()}, Quorum: &under.quorum,
+	}
+	if under.expiry > 0 {
+		request.ExpiresAfter = durationpb.New(under.expiry)
+	}
+	return s.insist(promise.Call{Op: promise.Ask, By: robot, Key: s.agent + "-ask"}, func(ctx context.Context, via *client.Client, call *promise.Call) error {
 		reply, err := via.Runtime.CreateAsk(ctx, request)
 		call.PendingID = reply.GetPending().GetId()
 		return err
 	}).PendingID
-	s.race(promise.TurnKey{}, id, func(s story) {
-		if s.chance(50) {
-			s.withdraw(id)
-		} else {
-			s.reset(request.Session)
-		}
-	})
-	claim := func(c caller) { story{c, s.agent}.claim(id) }
-	s.together(claim, claim)
 }
 
 func (s story) withdraw(id string) {

@@ -1,3 +1,5 @@
+//go:build linux
+
 package robustness
 
 import (
@@ -71,7 +73,7 @@ type attempt func(context.Context, *client.Client, *promise.Call) error
 // try makes one attempt at any gateway and records it. expected lists the refusals that the call may get.
 func (c caller) try(call promise.Call, do attempt, expected ...client.Code) promise.Call {
 	timeout := 10 * time.Second
-	if c.chance(5) { // The client hangs up, perhaps in mid-commit.
+	if !c.quiet && c.chance(5) { // The client hangs up, perhaps in mid-commit.
 		timeout = c.upTo(10 * time.Millisecond)
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, timeout)
@@ -88,6 +90,7 @@ func (c caller) try(call promise.Call, do attempt, expected ...client.Code) prom
 	call.End = time.Since(c.began)
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		call.Code, call.Resolution = refusal.Code, refusal.Resolution
+		c.refusals.Store(refusal.Message, true)
 	} else if err != nil {
 		call.Code = client.Unavailable
 	}

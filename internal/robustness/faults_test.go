@@ -1,3 +1,5 @@
+//go:build linux
+
 package robustness
 
 import (
@@ -24,19 +26,34 @@ func kill(role string) fault {
 	return func(tr *trial, random *rand.Rand) {
 		node := pick(random, tr.Playing(role))
 		node.Kill()
+		tr.kills++
 		require.NoError(tr.t, node.Start())
 	}
 }
 
 func killEverything(tr *trial, _ *rand.Rand) {
 	tr.Kill()
+	tr.kills++
 	require.NoError(tr.t, tr.Start())
+}
+
+// inBursts repeats a fault so soon that it strikes the recovery from the last.
+func inBursts(inflict fault) fault {
+	return func(tr *trial, random *rand.Rand) {
+		for range 4 {
+			inflict(tr, random)
+			tr.faults++
+			tr.pause(time.Duration(random.IntN(100)) * time.Millisecond)
+		}
+		inflict(tr, random)
+	}
 }
 
 // killOwner leaves a runtime dead until the other has taken its turns.
 func killOwner(tr *trial, random *rand.Rand) {
 	node := pick(random, tr.Playing(server.Runtime))
 	node.Kill()
+	tr.kills++
 	tr.pause(pastLease)
 	require.NoError(tr.t, node.Start())
 }
@@ -86,6 +103,7 @@ func auditOutage(tr *trial, _ *rand.Rand) {
 	for _, node := range tr.Playing(server.Audit) {
 		node.Kill()
 	}
+	tr.kills++
 	tr.awaitProgress()
 	tr.awaitProgress()
 	require.NoError(tr.t, tr.Start())
@@ -132,4 +150,10 @@ func rollingRestart(tr *trial, random *rand.Rand) {
 		require.NoError(tr.t, tr.Nodes[i].Stop())
 		require.NoError(tr.t, tr.Nodes[i].Start())
 	}
+}
+
+// answers reports whether PostgreSQL takes a connection.
+func (tr *trial) answers() bool {
+	conn, err := pgx.Connect(tr.ctx, tr.Database)
+	return err == nil && conn.Close(tr.ctx) == nil
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package robustness
 
 import (
@@ -31,9 +33,12 @@ func (c caller) tellStories(worker int, enough <-chan struct{}) {
 			return
 		case <-time.After(c.upTo(50 * time.Millisecond)):
 		}
-		if s := (story{c, fmt.Sprintf("agent-%d-%d", worker, n)}); c.chance(50) {
+		switch s := (story{c, fmt.Sprintf("agent-%d-%d", worker, n)}); {
+		case worker == 0 && n == 0, c.chance(5):
+			s.pry("confined")
+		case c.chance(50):
 			s.ask()
-		} else {
+		default:
 			s.runTurns()
 		}
 	}
@@ -42,6 +47,9 @@ func (c caller) tellStories(worker int, enough <-chan struct{}) {
 // shellInput is the input of a command that writes its mark to the ledger, and then lingers so that faults catch it.
 func shellInput(mark string) string {
 	_, seconds, _ := strings.Cut(mark, "+")
+	if seconds == prying {
+		return fmt.Sprintf(`{"command":"echo %s >>%s; sh %s"}`, mark, ledger, prying)
+	}
 	return fmt.Sprintf(`{"command":"echo %s >>%s; sleep %s"}`, mark, ledger, seconds)
 }
 
@@ -51,9 +59,10 @@ func (s story) newInput() string {
 
 func (s story) newKey() string { return fmt.Sprintf("%s-%x", s.agent, s.Uint64()) }
 
-func (s story) apply(shared bool, replies ...string) {
-	plan := fmt.Sprintf(`{"name": %q, "workspace": {"kind": "directory", "root": %q, "shared": %t}, "tools": {"approval": "always"},
-"harness": {"kind": "native", "model": {"provider": "scripted", "script": [%s, {"text": "done"}]}}}`, s.agent, s.workspace, shared, strings.Join(replies, ","))
+// apply saves a plan. more has other keys of it, each with a comma after it.
+func (s story) apply(shared bool, more string, replies ...string) {
+	plan := fmt.Sprintf(`{"name": %q, "workspace": {"kind": "directory", "root": %q, "shared": %t}, "tools": {"approval": "always"}, %s
+"harness": {"kind": "native", "model": {"provider": "scripted", "script": [%s, {"text": "done"}]}}}`, s.agent, s.workspace, shared, more, strings.Join(replies, ","))
 	s.insist(promise.Call{Op: promise.Other, By: robot, Key: s.agent + "-apply"}, func(ctx context.Context, via *client.Client, _ *promise.Call) error {
 		_, err := via.Runtime.ApplyAgent(ctx, &runtimev1.ApplyAgentRequest{Agent: s.agent, Plan: plan})
 		return err
@@ -70,7 +79,15 @@ func (s story) newReply() string {
 
 // runTurns sees an agent's turns through to their ends. All but the first are held for a while.
 func (s story) runTurns() {
-	s.apply(s.chance(70), []string{s.newReply(), s.newReply()}[s.IntN(2):]...)
+	var approvals []string
+	rules := s.newRules()
+	if rules.quorum > 1 {
+		approvals = append(approvals, fmt.Sprintf(`"quorum": %d`, rules.quorum))
+	}
+	if rules.expiry > 0 {
+		approvals = append(approvals, fmt.Sprintf(`"expiresAfter": "%v", "onExpiry": %q`, rules.expiry, pick(s.Rand, []string{"reject", "cancel"})))
+	}
+	s.apply(s.chance(70), `"approvals": {`+strings.Join(approvals, ",")+`},`, []string{s.newReply(), s.newReply()}[s.IntN(2):]...)
 	var turns []promise.TurnKey
 	for n := range pick(s.Rand, []int{1, 1, 1, 2, 3}) {
 		turns = append(turns, s.submit("main", fmt.Sprint("turn-", n)))
@@ -80,10 +97,51 @@ func (s story) runTurns() {
 			if s.chance(3) {
 				s.interrupt(pick(s.Rand, turns))
 			} else if waiting := state.GetPendingIds(); len(waiting) > 0 {
+				s.dawdle(rules)
 				s.race(turn, pick(s.Rand, waiting), func(s story) { s.interrupt(turn) })
 			}
 		}
 	}
+	s.remove()
+}
+
+// rules is what an action needs besides one decision.
+type rules struct {
+	quorum uint32
+	expiry time.Duration
+}
+
+func (s story) newRules() rules {
+	chosen := rules{quorum: pick(s.Rand, []uint32{1, 1, 1, 1, 1, 2, 2, 3})}
+	if s.chance(20) {
+		chosen.expiry = time.Duration(1+s.IntN(300)) * time.Millisecond
+	}
+	return chosen
+}
+
+// dawdle makes decisions race with a deadline.
+func (s story) dawdle(under rules) {
+	if under.expiry > 0 {
+		s.pause(s.upTo(under.expiry * 3 / 2))
+	}
+}
+
+// runApproved sees one turn through, approving all that it asks for.
+func (s story) runApproved() {
+	turn := s.submit("main", "turn")
+	for state := s.await(turn); s.ctx.Err() == nil && !promise.Over(state.GetStatus()); state = s.await(turn) {
+		for _, id := range state.GetPendingIds() {
+			s.send(promise.Call{Op: promise.Decide, By: deciders()[0], Key: s.newKey(), Turn: turn, PendingID: id, Decision: approval()})
+		}
+	}
+	s.remove()
+}
+
+func approval() *supervisev1.Decision {
+	return &supervisev1.Decision{Kind: &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{}}}
+}
+
+func (s story) remove() {
 	s.insist(promise.Call{Op: promise.Other, By: robot, Key: s.agent + "-delete"}, func(ctx context.Context, via *client.Client, _ *promise.Call) error {
 		_, err := via.Runtime.DeleteAgent(ctx, &runtimev1.DeleteAgentRequest{Agent: s.agent})
 		return err
@@ -109,7 +167,7 @@ func (s story) await(turn promise.TurnKey) (state *runtimev1.Turn) {
 		state, call.Status = reply.GetTurn(), reply.GetTurn().GetStatus()
 		return err
 	})
-	if state.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_FAILED {
+	if state.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_FAILED && !(s.fills && noRoom.MatchString(state.GetError())) {
 		s.abort("turn %v failed: %s", turn, state.GetError())
 	}
 	return state
@@ -157,7 +215,7 @@ func (s story) race(turn promise.TurnKey, id string, retire func(story)) {
 }
 
 func (s story) decide(turn promise.TurnKey, id string) {
-	decision := &supervisev1.Decision{Kind: &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{}}}
+	decision := approval()
 	if s.chance(25) {
 		decision.Kind = &supervisev1.Decision_Reject{Reject: &supervisev1.Reject{Note: pick(s.Rand, []string{"", "Not now."}), Cancel: s.chance(15)}}
 	} else if s.chance(30) {
@@ -168,23 +226,27 @@ func (s story) decide(turn promise.TurnKey, id string) {
 		call.Key = s.newKey()
 	}
 	for range pick(s.Rand, []int{1, 1, 1, 2}) {
-		told := s.insist(call, func(ctx context.Context, via *client.Client, call *promise.Call) error {
-			reply, err := via.Inbox.Decide(ctx, &supervisev1.DecideRequest{Id: id, Decision: decision})
-			call.Resolution = reply.GetPending().GetResolution()
-			return err
-		}, client.AlreadyResolved)
-		if told.Code == "" {
-			s.decided.Add(1)
-		}
+		s.send(call)
 	}
 	if s.chance(30) {
 		s.read(id)
 	}
 }
 
+func (s story) send(decision promise.Call) {
+	told := s.insist(decision, func(ctx context.Context, via *client.Client, call *promise.Call) error {
+		reply, err := via.Inbox.Decide(ctx, &supervisev1.DecideRequest{Id: call.PendingID, Decision: call.Decision})
+		call.Resolution = reply.GetPending().GetResolution()
+		return err
+	}, client.AlreadyResolved)
+	if told.Code == "" {
+		s.decided.Add(1)
+	}
+}
+
 // read looks an action up in the runtime, or in the index that follows it.
-func (s story) read(id string) {
-	s.insist(promise.Call{Op: promise.Read, By: robot, PendingID: id}, func(ctx context.Context, via *client.Client, call *promise.Call) error {
+func (s story) read(id string) *supervisev1.Resolution {
+	return s.insist(promise.Call{Op: promise.Read, By: robot, PendingID: id}, func(ctx context.Context, via *client.Client, call *promise.Call) error {
 		if s.chance(40) {
 			reply, err := via.Inbox.GetPending(ctx, &supervisev1.GetPendingRequest{Id: id})
 			call.Resolution = reply.GetPending().GetResolution()
@@ -197,7 +259,7 @@ func (s story) read(id string) {
 			call.Code = client.NotFound
 		}
 		return err
-	}, client.NotFound)
+	}, client.NotFound).Resolution
 }
 
 func (s story) trespass(id string) {
@@ -208,9 +270,7 @@ func (s story) trespass(id string) {
 		case 1:
 			_, err = via.Runtime.WithdrawAsk(ctx, &runtimev1.WithdrawAskRequest{Id: id})
 		default:
-			_, err = via.Inbox.Decide(ctx, &supervisev1.DecideRequest{
-				Id: id, Decision: &supervisev1.Decision{Kind: &supervisev1.Decision_Approve{Approve: &supervisev1.Approve{}}},
-			})
+			_, err = via.Inbox.Decide(ctx, &supervisev1.DecideRequest{Id: id, Decision: approval()})
 		}
 		return err
 	}, client.NotFound)

@@ -1,7 +1,10 @@
+//go:build linux
+
 package robustness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -32,9 +35,21 @@ const (
 	workersPerTenant = 3
 )
 
+// setup is what a scenario needs of its deployment.
+type setup struct {
+	replicas int
+	// quiet leaves out the random traffic, and runs the program that has crash points.
+	quiet bool
+	// mounted puts the stores on a disk of their own, and relayed puts a relay in every connection.
+	mounted, relayed bool
+	// fills lets a turn fail, if it says that the disk is full.
+	fills bool
+}
+
 // trial is one deployment under traffic.
 type trial struct {
 	*deployment.Deployment
+	setup
 	t        *testing.T
 	seed     uint64
 	began    time.Time
@@ -43,22 +58,50 @@ type trial struct {
 	// metrics has each runtime's address for them.
 	metrics []string
 	sql     *pgx.Conn
+	disk    *servers.Disk
+	// links has the relays in front of each kind of server.
+	links map[string][]*relay
+	// refusals has the message of every error that a caller got.
+	refusals sync.Map
+	// checkpoints has what the first tenant's audit log signed along the way.
+	checkpoints []string
+	// faults counts those inflicted, and kills those among them that were kill -9 of Reins.
+	faults, kills int
+	// cycles counts those that killAt has run.
+	cycles int
 	// ctx ends at the first failure.
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
-func newTrial(t *testing.T, options deployment.Options, seed, variant uint64) *trial {
-	var err error
-	options.Program, err = deployment.Built()
-	require.NoError(t, err)
+func newTrial(t *testing.T, needs setup, seed, variant uint64) *trial {
 	yard := servers.TestYard(t)
-	config := filepath.Join(yard.Dir, "config.yaml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "tenants: {acme: {folders: [%q]}}", yard.Dir), 0o600))
-	tr := &trial{t: t, seed: seed + variant<<32, began: time.Now()}
+	tr := &trial{setup: needs, t: t, seed: seed + variant<<32, began: time.Now(), links: map[string][]*relay{}}
 	tr.ctx, tr.cancel = context.WithCancel(t.Context())
+	var err error
+	if needs.mounted {
+		if tr.disk, err = yard.Disk(); errors.Is(err, servers.ErrCannotMount) {
+			t.Skip(err)
+		}
+		require.NoError(t, err)
+	}
+	options, build := deployment.Options{Replicas: needs.replicas, Env: []string{"SOME_API_KEY=" + canary}}, deployment.Built
+	if needs.quiet {
+		build = builtWithCrashPoints
+		options.Env = append(options.Env, "REINS_CRASH_POINTS="+filepath.Join(yard.Dir, crashPoints))
+	}
+	options.Program, err = build()
+	require.NoError(t, err)
+	config := filepath.Join(yard.Dir, configFile)
+	require.NoError(t, os.WriteFile(config, []byte(configOf(yard)), 0o600))
 	tr.Deployment, err = deployment.New(yard, options)
 	servers.Check(t, err)
+	if needs.mounted {
+		require.NoError(t, tr.disk.Sync()) // The yard's initdb does not.
+	}
+	if needs.relayed {
+		tr.relayServers()
+	}
 	t.Cleanup(func() {
 		for _, node := range tr.Nodes {
 			assert.Empty(t, crashes.FindString(node.Log()), node.Name)
@@ -80,11 +123,18 @@ func newTrial(t *testing.T, options deployment.Options, seed, variant uint64) *t
 	}
 	require.NoError(t, tr.Start())
 	for _, node := range tr.Playing(server.Gateway) {
-		tr.gateways = append(tr.gateways, tr.dial(node.GRPC, ""))
+		tr.gateways = append(tr.gateways, tr.dial(tr.via(server.Gateway, node.GRPC), ""))
 	}
 	ours, theirs := tr.newTenant(auth.DefaultTenant), tr.newTenant("acme")
 	ours.neighbour, theirs.neighbour, tr.tenants = theirs, ours, []*tenant{ours, theirs}
+	tr.plantPrying()
 	return tr
+}
+
+const configFile = "config.yaml"
+
+func configOf(yard *servers.Yard) string {
+	return fmt.Sprintf("tenants: {acme: {folders: [%q]}}\n", yard.Dir)
 }
 
 func (tr *trial) dial(addr, secret string) *client.Client {
@@ -124,7 +174,9 @@ func (tr *trial) run(inflict func(*rand.Rand)) *promise.History {
 	for _, tenant := range tr.tenants {
 		for worker := range workersPerTenant {
 			// The tenants share their seeds, so that they keep choosing the same keys.
-			workers.Go(func() { tr.caller(tenant, worker).tellStories(worker, enough) })
+			if !tr.quiet {
+				workers.Go(func() { tr.caller(tenant, worker).tellStories(worker, enough) })
+			}
 		}
 		inbox, audit := inboxWatchers(), auditWatchers()
 		for i, watch := range []func(context.Context, caller){inbox.steady, inbox.restless, audit.steady, audit.restless} {
@@ -148,16 +200,22 @@ func (tr *trial) run(inflict func(*rand.Rand)) *promise.History {
 	stuck.Stop()
 	require.NoError(tr.t, tr.ctx.Err())
 
-	history := &promise.History{}
-	for _, tenant := range tr.tenants {
-		history.Tenants = append(history.Tenants, tr.complete(tenant))
-	}
+	history := tr.history()
+	tr.verifyOffline()
 	for _, done := range caughtUp {
 		tr.await("the steady watchers to catch up", done)
 	}
 	stopWatchers()
 	watching.Wait()
 	history.Waiting = tr.measureWaiting()
+	return history
+}
+
+func (tr *trial) history() *promise.History {
+	history := &promise.History{Secrets: tr.secretsOfTheServer(), Touched: tr.touched()}
+	for _, tenant := range tr.tenants {
+		history.Tenants = append(history.Tenants, tr.complete(tenant))
+	}
 	return history
 }
 
@@ -181,6 +239,8 @@ func (tr *trial) complete(of *tenant) *promise.Tenant {
 			history.Turns[call.Turn] = reply.GetTurn().GetStatus()
 		}
 	}
+	learned, _ := os.ReadFile(filepath.Join(of.workspace, loot)) // A quiet trial does not pry.
+	history.Learned = string(learned)
 	marks, _ := os.ReadFile(filepath.Join(of.workspace, ledger)) // If it is absent, Exact tells whether it should be.
 	for mark := range strings.FieldsSeq(string(marks)) {
 		history.Ran[shellInput(mark)]++
@@ -219,6 +279,9 @@ func (tr *trial) await(what string, done func() bool) {
 // awaitProgress waits until each tenant has had some more decisions acknowledged.
 func (tr *trial) awaitProgress() {
 	tr.t.Helper()
+	if tr.quiet {
+		return
+	}
 	var goals []int64
 	for _, tenant := range tr.tenants {
 		goals = append(goals, tenant.decided.Load()+2*workersPerTenant)

@@ -1,3 +1,5 @@
+//go:build linux
+
 package robustness
 
 import (
@@ -24,7 +26,7 @@ func (tr *trial) measureWaiting() *promise.Waiting {
 	before := tr.goroutines()
 	aside := &tenant{name: "aside", workspace: tr.tenants[0].workspace, secrets: tr.tenants[0].secrets}
 	s := story{tr.caller(aside, 0), "patient"}
-	s.apply(true, s.newReply())
+	s.apply(true, "", s.newReply())
 	for n := range parked {
 		turn := s.submit(fmt.Sprint("session-", n), "turn")
 		tr.await("a turn to park", func() bool { return len(s.await(turn).GetPendingIds()) > 0 })

@@ -66,9 +66,9 @@ type Location struct {
 // Open opens a service's database and brings its tables up to date.
 func Open(ctx context.Context, at Location, schema Schema) (DB, error) {
 	if at.Postgres != "" {
-		return openPostgres(ctx, at.Postgres, schema)
+		return schema.withCrashPoints(openPostgres(ctx, at.Postgres, schema))
 	}
-	return openSQLite(ctx, at.Dir, schema)
+	return schema.withCrashPoints(openSQLite(ctx, at.Dir, schema))
 }
 
 type stop struct{}

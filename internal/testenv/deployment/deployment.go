@@ -23,9 +23,9 @@ import (
 )
 
 // Build compiles the checkout's program into a folder and returns its path.
-func Build(dir string) (string, error) {
+func Build(dir string, tags ...string) (string, error) {
 	program := filepath.Join(dir, "reins")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", program, "./cmd/reins")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-tags="+strings.Join(tags, ","), "-o", program, "./cmd/reins")
 	build.Dir = testenv.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building reins: %w\n%s", err, output)
@@ -151,7 +151,7 @@ func (d *Deployment) add(program, role string, replica int, env []string) (*Node
 		name, args = fmt.Sprintf("%s-%d", role, replica), append(args, role)
 	}
 	if role == "" || role == server.Runtime {
-		node.Data = filepath.Join(d.Yard.Dir, name+"-data")
+		node.Data = filepath.Join(d.Yard.Stores, name+"-data")
 		args = append(args, "--data", node.Data)
 	}
 	node.Process = d.Yard.Add(servers.Program{Name: name, Path: program, Args: args, Env: env, Dir: d.Home, Ready: server.ReadyMessage})

@@ -29,7 +29,7 @@ func (y *Yard) Postgres(settings ...string) (*Postgres, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := y.Mkdir("postgres")
+	dir, err := os.MkdirTemp(y.Stores, "postgres-")
 	if err != nil {
 		return nil, err
 	}

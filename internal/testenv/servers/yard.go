@@ -27,11 +27,14 @@ const janitor = `
 while read -r line; do running=$line; done
 for job in $running; do kill -s "${job%:*}" "${job#*:}"; kill -s CONT "${job#*:}"; done
 [ -z "$running" ] || sleep 1
+[ ! -d "$1/disk" ] || umount -l "$1/disk"
 chmod -R u+rwX "$1"; rm -rf "$1"`
 
 // Yard is a temporary folder with the processes and ports that belong to it.
 type Yard struct {
 	Dir string
+	// Stores is where databases and data folders go: Dir, unless the yard has a disk.
+	Stores string
 
 	password string
 	swept    chan error
@@ -48,7 +51,7 @@ func NewYard() (*Yard, error) {
 	if err != nil {
 		return nil, err
 	}
-	y := &Yard{Dir: dir, password: cryptorand.Text(), running: map[int]*Process{}, swept: make(chan error, 1)}
+	y := &Yard{Dir: dir, Stores: dir, password: cryptorand.Text(), running: map[int]*Process{}, swept: make(chan error, 1)}
 	sweeper := exec.Command("sh", "-c", janitor, "janitor", dir)
 	sweeper.SysProcAttr = detached(nil)
 	if y.orders, err = sweeper.StdinPipe(); err == nil {

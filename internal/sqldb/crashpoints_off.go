@@ -1,0 +1,5 @@
+//go:build !crashpoints
+
+package sqldb
+
+func (Schema) withCrashPoints(db DB, err error) (DB, error) { return db, err }
