@@ -75,7 +75,7 @@ func codexSubject(t *testing.T) Subject {
 // program is a real ACP program, and the names of its model's tools and their arguments.
 type program struct {
 	agent, provider, suffix, model, otherModel string
-	shell, write, edit, read, mcp              string
+	shell, write, edit, read                   string
 	path, oldText, newText                     string
 }
 
@@ -96,9 +96,9 @@ func eachProgram(t *testing.T, test func(*testing.T, program)) {
 		t.Skip("the real ACP programs take minutes; set REINS_ACP=1")
 	}
 	for _, p := range []program{
-		{"claude", "anthropic", "", "claude-sonnet-4-5", "claude-haiku-4-5", "Bash", "Write", "Edit", "Read", "mcp__shop__refund", "file_path", "old_string", "new_string"},
-		{"opencode", "openai-chat", "/v1", "one", "two", "bash", "write", "edit", "read", "shop_refund", "filePath", "oldString", "newString"},
-		{"gemini", "gemini", "", "gemini-2.5-pro", "gemini-2.5-flash-lite", "run_shell_command", "write_file", "replace", "read_file", "", "file_path", "old_string", "new_string"},
+		{"claude", "anthropic", "", "claude-sonnet-4-5", "claude-haiku-4-5", "Bash", "Write", "Edit", "Read", "file_path", "old_string", "new_string"},
+		{"opencode", "openai-chat", "/v1", "one", "two", "bash", "write", "edit", "read", "filePath", "oldString", "newString"},
+		{"gemini", "gemini", "", "gemini-2.5-pro", "gemini-2.5-flash-lite", "run_shell_command", "write_file", "replace", "read_file", "file_path", "old_string", "new_string"},
 	} {
 		t.Run(p.agent, func(t *testing.T) {
 			t.Parallel()

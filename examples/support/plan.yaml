@@ -15,6 +15,7 @@ harness:
 mcp:
   orders:
     command: orders
+    required: true
     tools:
       allow:
         - look_up

@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -36,7 +39,7 @@ answer() { while next; do case $line in *'"id":"r"'*) return;; *ping*) reply "$(
 while next; do
 	id=$(id)
 	case $line in
-	*'"initialize"'*) reply $id '{"protocolVersion":1,"agentCapabilities":{"loadSession":true}}';;
+	*'"initialize"'*) reply $id '{"protocolVersion":1,"agentCapabilities":{"loadSession":true,"mcpCapabilities":{"http":true}}}';;
 	*'"session/new"'* | *'"session/load"'*) reply $id '{"sessionId":"s","modes":{"currentModeId":"wild","availableModes":[{"id":"ask","name":"Ask"}]}}';;
 	*'"session/set_mode"'*) reply $id '{}';;
 	*'"session/prompt"'*) case $line in *refused*) say done;; *) . ./play;; esac; reply $id '{"stopReason":"end_turn"}';;
@@ -113,20 +116,44 @@ func TestATwentyMegabyteLineIsVisiblyCut_Field24(t *testing.T) {
 	assert.NoError(t, err)
 }
 
+const findShop = `shop=$(sed -n 's/.*"url":"\([^"]*\)".*/\1/p' got); `
+
+func TestAnMCPCallThatDidNotAskMeetsTheGate(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "curl", "apt-get install curl")
+	var refunds atomic.Int32
+	url := serveTools(t, toolServer(func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("refund ", refunds.Add(1))}}}, nil
+	}, "refund"))
+	c := startOwnAgent(t)
+	c.planOwn("alwaysAsks: true", "mcp: {shop: {url: "+url+", required: true}}")
+	turn := c.plays(findShop + `for i in 1 2; do curl -sS "$shop" -H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream' \
+		-d '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"n":1.10}}}' >> replies; done; say done`)
+	first := turn.Parked()
+	assert.Equal(t, `{"n":1.10}`, c.Get("/v1/pending/"+first).OK().JSON("action.input"))
+	assert.Zero(t, refunds.Load())
+	c.Approve(first)
+	c.CLI("inbox", "reject", turn.Parked()).OK()
+	c.completes(turn)
+	assert.Regexp(t, `(?s)refund 1.*refused and did not run`, c.file("replies"))
+	assert.EqualValues(t, 1, refunds.Load())
+	assert.Equal(t, "reins", c.audited("kind=execution.begun")[0].String("executor"))
+	assert.NotContains(t, c.file("got"), url)
+}
+
 func TestRawFramesHoldNoSecret(t *testing.T) {
 	t.Parallel()
 	c := startOwnAgent(t)
 	c.planOwn(`alwaysAsks: true, rawEvents: true, model: {provider: openai-chat, baseUrl: `+quote(modeltest.New(t, nil).URL)+"}",
-		"mcp: {shop: {command: shop, env: {TOKEN: swordfish}}}")
-	c.completes(c.plays(`update '"sessionUpdate":"notice","text":"swordfish and '"$OPENAI_API_KEY"'"'; say done`))
-	assert.Contains(t, c.file("got"), `"env":[{"name":"TOKEN","value":"swordfish"}]`)
+		"mcp: {shop: {url: "+serveTools(t, toolServer(nil, "refund"))+"}}")
+	c.completes(c.plays(findShop + `update '"sessionUpdate":"notice","text":"'"$shop"' and '"$OPENAI_API_KEY"'"'; say done`))
 	events, err := c.Runtime.WatchAgent(c.Context(), &runtimev1.WatchAgentRequest{Agent: "coder", Kinds: []string{"raw"}, Cursor: "0"})
 	require.NoError(t, err)
 	for {
 		reply, err := events.Recv()
 		require.NoError(t, err)
 		if frame := reply.GetEvent().GetRawFrame().GetFrameJson(); frame != "" {
-			assert.Contains(t, frame, `"text":"[secret] and [secret]"`)
+			assert.Contains(t, frame, `"text":"[secret]/shop and [secret]"`)
 			return
 		}
 	}

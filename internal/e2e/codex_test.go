@@ -179,7 +179,7 @@ func TestCodexMCP(t *testing.T) {
 			*'"initialize"'*) result='"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"d","version":"1"}';;
 			*tools/list*) result='"tools":[{"name":"save","inputSchema":{"type":"object"}},{"name":"drop","inputSchema":{"type":"object"}}]';;
 			*tools/call*) printf '%s\n' "$line" >> calls; result='"content":[{"type":"text","text":"'$WORD'"}]';;
-			*'"id":'*) result=;;
+			*'"id":'*) id=${line#*'"id":'}; echo '{"jsonrpc":"2.0","id":'${id%%,*}',"error":{"code":-32601,"message":"no"}}'; continue;;
 			*) continue;;
 			esac
 			id=${line#*'"id":'}; echo '{"jsonrpc":"2.0","id":'${id%%,*}',"result":{'$result'}}'
@@ -196,7 +196,7 @@ func TestCodexMCP(t *testing.T) {
 		c.completes(turn)
 		assert.Equal(t, 1, strings.Count(c.file("calls"), "\n"))
 		assert.Contains(t, c.file("calls"), exact)
-		assert.Equal(t, "saved", c.steps(turn)[1].String("result.result.content.0.text"))
+		assert.Equal(t, "saved", c.steps(turn)[1].String("result.text"))
 	})
 }
 

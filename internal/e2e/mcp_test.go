@@ -80,7 +80,7 @@ func TestMCPOverHTTP(t *testing.T) {
 			"  s: {url: %q, headers: {Authorization: 'Bearer ${MCP_TOKEN}'}, %s}\n%s", name, script, url, server, more))
 	}
 	apply("a", `{tool: "mcp:s:echo", input: `+exact+`}, {tool: "mcp:s:broken", input: {}}, {tool: "mcp:s:forbidden", input: {}}`,
-		"tools: {allow: [broken, forbidden]}", "  spare: {command: no-such-program, required: false}\ntools: {terminateOn: [auth]}")
+		"tools: {allow: [broken, forbidden]}", "  spare: {command: no-such-program}\ntools: {terminateOn: [auth]}")
 	turn := r.Submit("a", "s", "go")
 	id := turn.Parked()
 	r.Kill()
@@ -90,10 +90,11 @@ func TestMCPOverHTTP(t *testing.T) {
 	require.Contains(t, ended.GetError(), "of kind auth", "%s\n%s", steps[1].JSON("result"), steps[2].JSON("result"))
 	require.Equal(t, `{"text":"for ****","structured":`+exact+`}`, steps[0].JSON("result"))
 	require.Contains(t, steps[1].String("result.error"), "outcome unknown")
+	require.Contains(t, r.audited("kind=sandbox.notice")[0].String("message"), "the MCP server spare did not start")
 
 	apply("b", `{tool: "mcp:s:stall", input: {}}`, "timeouts: {tool: 2s}, tools: {allow: [stall]}", "tools: {terminateOn: [transient]}")
 	require.Contains(t, r.Submit("b", "s", "go").Ended().GetError(), "of kind transient")
-	apply("c", `{tool: "mcp:s:echo", input: {}}`, "enabled: false", "  mute: {command: sleep, args: ['600'], timeouts: {startup: 100ms}}")
+	apply("c", `{tool: "mcp:s:echo", input: {}}`, "enabled: false", "  mute: {command: sleep, args: ['600'], required: true, timeouts: {startup: 100ms}}")
 	require.Equal(t, "the MCP server mute did not start: no answer in 100ms", r.Submit("c", "s", "go").Ended().GetError())
 
 	mu.Lock()

@@ -138,6 +138,14 @@ type Result struct {
 	Kind ErrorKind
 	// Confidential keeps the output out of the audit log, which then has only its hash.
 	Confidential bool
+	// Images are for a model that can be shown them. They are not recorded.
+	Images []Image
+}
+
+// Image is a picture and its media type.
+type Image struct {
+	Type string
+	Data []byte
 }
 
 // Note is a person's words for the model.

@@ -2,10 +2,7 @@ package plan
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // ACP is the harness that drives a program through the Agent Client Protocol.
@@ -40,7 +37,6 @@ func (c *checker) acp(plan *Plan) {
 		c.choice(&model.Provider, at+"/provider", Anthropic)
 	case Gemini:
 		c.choice(&model.Provider, at+"/provider", Gemini)
-		c.that(len(plan.MCP) == 0, "/mcp", "cannot be used with Gemini CLI, which does not show the arguments of an MCP call when it asks")
 	case Opencode:
 		c.that(model.Name != "", at+"/name", "is required: opencode has no model of its own")
 		if strings.HasPrefix(model.Name, "claude") {
@@ -49,32 +45,10 @@ func (c *checker) acp(plan *Plan) {
 		c.choice(&model.Provider, at+"/provider", OpenAI, Anthropic, OpenAIChat)
 	}
 	c.mcp(plan)
-	c.acpDenials(plan)
 	if model.Provider == "" {
 		c.unused("no provider", at+"/baseUrl", at+"/apiKeyEnv")
 		return
 	}
 	c.choice(&model.Provider, at+"/provider", OpenAI, Anthropic, OpenAIChat, Gemini)
 	c.endpoint(model)
-}
-
-// renamedByACP is what the ACP programs turn into an underscore in the name of an MCP tool.
-var renamedByACP = regexp.MustCompile(`[^A-Za-z0-9_*-]`)
-
-// acpDenials refuses a deny rule that would never meet the name under which its MCP tool is called.
-func (c *checker) acpDenials(plan *Plan) {
-	check := func(tool string, at jsontext.Pointer) {
-		renamed := renamedByACP.ReplaceAllString(tool, "_")
-		c.that(renamed == tool, at, "would deny nothing, since an ACP program renames the tool; write %q", renamed)
-	}
-	for i, rule := range plan.Tools.Deny {
-		if parts := strings.SplitN(rule.Tool, ":", 3); len(parts) == 3 && parts[0] == "mcp" {
-			check(parts[2], index("/tools/deny", i))
-		}
-	}
-	for name, server := range plan.MCP {
-		for i, rule := range server.Tools.Deny {
-			check(rule.Tool, index(jsontext.Pointer("/mcp").AppendToken(name)+"/tools/deny", i))
-		}
-	}
 }

@@ -11,15 +11,14 @@ import (
 
 func TestAnACPProgramMustBeKnownToAsk(t *testing.T) {
 	for harness, problem := range map[string]string{
-		"kind: acp":                                            "harness.agent",
-		"kind: acp, agent: cursor":                             "harness.agent",
-		"kind: acp, command: [mine]":                           "harness.mode",
-		"kind: acp, command: [mine], alwaysAsks: false":        "harness.mode",
-		"kind: acp, agent: claude, mode: bypassPermissions":    "harness.mode",
-		"kind: acp, agent: claude, model: {provider: openai}":  "harness.model.provider",
-		"kind: acp, agent: opencode":                           "harness.model.name",
-		"kind: codex, agent: claude":                           "harness.agent",
-		"kind: acp, agent: gemini}\nmcp: {shop: {command: sh}": "mcp",
+		"kind: acp":                                           "harness.agent",
+		"kind: acp, agent: cursor":                            "harness.agent",
+		"kind: acp, command: [mine]":                          "harness.mode",
+		"kind: acp, command: [mine], alwaysAsks: false":       "harness.mode",
+		"kind: acp, agent: claude, mode: bypassPermissions":   "harness.mode",
+		"kind: acp, agent: claude, model: {provider: openai}": "harness.model.provider",
+		"kind: acp, agent: opencode":                          "harness.model.name",
+		"kind: codex, agent: claude":                          "harness.agent",
 	} {
 		_, err := plan.Parse([]byte("name: a\nharness: {" + harness + "}"))
 		assert.ErrorContains(t, err, problem, harness)

@@ -31,9 +31,10 @@ type MCPServer struct {
 	URL string `json:"url,omitempty"`
 	// Headers may hold ${NAME}, a secret from the server's environment.
 	Headers map[string]string `json:"headers,omitempty"`
-	// Enabled and Required are true unless they are given.
-	Enabled  *bool       `json:"enabled,omitempty"`
-	Required *bool       `json:"required,omitempty"`
+	// Enabled is true unless it is given.
+	Enabled *bool `json:"enabled,omitempty"`
+	// Required fails a turn if the server does not start.
+	Required bool        `json:"required,omitempty"`
 	Timeouts MCPTimeouts `json:"timeouts,omitzero"`
 	// Tools adds to the plan's policy, and names the tools as the server does.
 	Tools Tools `json:"tools,omitzero"`
@@ -52,9 +53,6 @@ func (t MCPTimeouts) Limits() (startup, tool time.Duration) {
 
 // Disabled reports whether the server is left out.
 func (s MCPServer) Disabled() bool { return s.Enabled != nil && !*s.Enabled }
-
-// Optional reports whether a turn goes on without the server if it does not start.
-func (s MCPServer) Optional() bool { return s.Required != nil && !*s.Required }
 
 // Secrets names the variables that the headers take in.
 func (s MCPServer) Secrets() (names []string) {
@@ -96,12 +94,9 @@ func (c *checker) mcp(plan *Plan) {
 			c.that(variablePattern.MatchString(variable), (at + "/env").AppendToken(variable), "must be named like a variable")
 			c.that(!secretPattern.MatchString(value), (at + "/env").AppendToken(variable), "cannot take in a secret, since it enters the sandbox")
 		}
-		c.headers(server, at+"/headers", plan.Harness.Kind)
+		c.headers(server, at+"/headers")
 		for key, period := range map[jsontext.Pointer]Period{at + "/timeouts/startup": server.Timeouts.Startup, at + "/timeouts/tool": server.Timeouts.Tool} {
 			c.that(c.doc.lines[key] == 0 || period.Duration() > 0, key, `must be a duration such as "30s"`)
-		}
-		if plan.Harness.Kind == ACP {
-			c.unused("the acp harness", at+"/cwd", at+"/headers", at+"/required", at+"/timeouts")
 		}
 		if server.Tools.Approval != "" {
 			c.choice(&server.Tools.Approval, at+"/tools/approval", ApproveByDefault, ApproveAlways, ApproveNever)
@@ -112,12 +107,11 @@ func (c *checker) mcp(plan *Plan) {
 	}
 }
 
-func (c *checker) headers(server MCPServer, where jsontext.Pointer, kind string) {
+func (c *checker) headers(server MCPServer, where jsontext.Pointer) {
 	for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
 		value, at := server.Headers[name], where.AppendToken(name)
 		secret := secretPattern.MatchString(value)
 		c.that(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value), at, "is not a valid HTTP header")
-		c.that(!secret || kind == Native, at, "can take in a secret only with the native harness; any other would bring it into the sandbox")
 		c.that(secret || !slices.Contains([]string{"authorization", "x-api-key", "cookie"}, strings.ToLower(name)), at,
 			"must name its secret, as in \"Bearer ${TOKEN}\", since a plan is stored and shown")
 	}

@@ -111,17 +111,12 @@ func (p *Plan) Portable() bool {
 	return p.Workspace.Shared && p.Harness.Kind == Native && p.Plain() && !p.Hooks.Any() && len(p.Workspace.Watches) == 0
 }
 
-// Hosts lists all that the sandbox may reach: the allowed hosts, the MCP servers', and those that a login is for.
+// Hosts lists all that the sandbox may reach: the allowed hosts, and those that a login is for.
+// The MCP servers' are not among them, so that no command can go round the gate.
 func (p *Plan) Hosts() []string {
 	hosts := append([]string(nil), p.Sandbox.Network.Allow...)
 	if p.Harness.UseLogin {
 		hosts = append(hosts, "chatgpt.com:443", "auth.openai.com:443", "api.openai.com:443")
-	}
-	for _, server := range p.MCP {
-		// The native harness calls its servers from outside, so that no command can go round the gate.
-		if server.URL != "" && !server.Disabled() && p.Harness.Kind != Native {
-			hosts = append(hosts, hostOf(server.URL))
-		}
 	}
 	return hosts
 }

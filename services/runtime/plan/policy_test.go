@@ -91,7 +91,6 @@ func TestASearchThatReinsCannotFilterIsHeldToTheRulesOnReading(t *testing.T) {
 
 func TestWhatCannotBeEnforcedIsRefused(t *testing.T) {
 	const codex = "name: a\nharness: {kind: codex%s}\n"
-	const claude = "name: a\nharness: {kind: acp, agent: claude}\n"
 	with := func(more string) string { return strings.Replace(codex, "%s", more, 1) }
 	const secret = `mcp: {m: {url: "https://a.example", headers: {Authorization: "Bearer ${TOKEN}"}}}`
 	for text, want := range map[string]string{
@@ -101,24 +100,21 @@ func TestWhatCannotBeEnforcedIsRefused(t *testing.T) {
 		scriptedAgent + `tools: {allow: ["shell:a; b"]}`:                                      "one plain command",
 		scriptedAgent + `mcp: {m: {command: m, cwd: ../x}}`:                                   "mcp.m.cwd",
 		scriptedAgent + `mcp: {m: {url: "https://a.example", headers: {Authorization: abc}}}`: "must name its secret",
-		claude + `mcp: {m: {command: m, tools: {deny: [repo.delete]}}}`:                       "mcp.m.tools.deny.0",
-		claude + "mcp: {m: {command: m}}\ntools: {deny: [\"mcp:m:repo/delete\"]}":             `write "repo_delete"`,
-		with("") + secret: "only with the native harness",
-		with(", model: {name: new}") + "budget: {costUsd: 1}":  `the price of "new" is not known`,
-		with(", useLogin: true") + "budget: {totalTokens: 10}": "budget.totalTokens",
-		with("") + "budget: {requests: 0}":                     "budget.requests: must be at least 1",
-		with("") + "budget: {costUsd: -1}":                     "budget.costUsd",
+		with(", model: {name: new}") + "budget: {costUsd: 1}":                                 `the price of "new" is not known`,
+		with(", useLogin: true") + "budget: {totalTokens: 10}":                                "budget.totalTokens",
+		with("") + "budget: {requests: 0}":                                                    "budget.requests: must be at least 1",
+		with("") + "budget: {costUsd: -1}":                                                    "budget.costUsd",
 	} {
 		_, err := plan.Parse([]byte(text))
 		assert.ErrorContains(t, err, want)
 	}
 
-	p, err := plan.Parse([]byte(scriptedAgent + secret))
+	p, err := plan.Parse([]byte(with("") + secret))
 	require.NoError(t, err)
 	require.Empty(t, p.Hosts(), "commands cannot reach the server")
-	require.ErrorContains(t, p.CheckTenant(plan.Grants{Hosts: []string{"a.example"}}), "the secret TOKEN")
-	require.ErrorContains(t, p.CheckTenant(plan.Grants{Secrets: []string{"TOKEN"}}), "the host a.example")
-	require.NoError(t, p.CheckTenant(plan.Grants{Secrets: []string{"TOKEN"}, Hosts: []string{"a.example"}}))
+	require.ErrorContains(t, p.CheckTenant(plan.Grants{Secrets: []string{"OPENAI_API_KEY"}, Hosts: []string{"a.example"}}), "the secret TOKEN")
+	require.ErrorContains(t, p.CheckTenant(plan.Grants{Secrets: []string{"OPENAI_API_KEY", "TOKEN"}}), "the host a.example")
+	require.NoError(t, p.CheckTenant(plan.Grants{Secrets: []string{"OPENAI_API_KEY", "TOKEN"}, Hosts: []string{"a.example"}}))
 	p, err = plan.Parse([]byte(scriptedAgent + strings.Replace(secret, "TOKEN", "REINS_TOKEN", 1)))
 	require.NoError(t, err)
 	require.ErrorContains(t, p.CheckOperator(nil), "mcp.m.headers")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/http"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
@@ -55,6 +56,14 @@ type Layout struct {
 	// ModelURL stands in for Model.BaseURL, and ModelKeys gives what stands in for its key. Both are empty without a Model.
 	ModelURL  string
 	ModelKeys ModelKeys
+	// Host is nil if the sandbox has no way back to Reins.
+	Host Host
+}
+
+// Host lets a child harness call Reins over HTTP.
+type Host interface {
+	// Serve puts a handler under a URL that no one can guess, until stop is called. The handler sees the path below it.
+	Serve(handler http.Handler) (url string, stop func(), err error)
 }
 
 // ModelKeys makes up the keys with which a child harness calls its model.
@@ -98,6 +107,8 @@ const (
 	HostBlocked NoticeKind = "host_blocked"
 	// ProtectedFileChanged is a change to a file that would later run on the host. The subject is its path.
 	ProtectedFileChanged NoticeKind = "protected_file_changed"
+	// MCPUnavailable is an MCP server that is not required and did not start. The subject is its name.
+	MCPUnavailable NoticeKind = "mcp_unavailable"
 )
 
 // Notice is something that happened in the sandbox and that a person should hear of.

@@ -2187,7 +2187,7 @@ func (x *TurnEnd) GetBreach() *Breach {
 // Something in the sandbox that a person should hear of.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. "host_blocked", "protected_file_changed" or "hook_failed".
+	// Required. "host_blocked", "protected_file_changed", "hook_failed" or "mcp_unavailable".
 	Cause string `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Required. The host, the path or the hook.
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`

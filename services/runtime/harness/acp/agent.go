@@ -26,6 +26,9 @@ type agent struct {
 	asksEarly bool
 	// dropsResults says that a cancel loses the results of the calls that came in the same reply.
 	dropsResults bool
+	// callsByCommand says that the program gets the MCP servers' tools as tools of its own, which are all that it has
+	// of the kind "other". Its request does not show such a call, which therefore meets the gate on reaching Reins.
+	callsByCommand bool
 	// harmless is the title of a call that does nothing and does not ask.
 	harmless string
 }
@@ -109,7 +112,7 @@ func (r *run) furnish(command *sandbox.Command, settings map[string]string, writ
 		if err := os.MkdirAll(filepath.Dir(r.path(name)), 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(r.path(name), []byte(content), 0o600); err != nil {
+		if err := os.WriteFile(r.path(name), []byte(content), 0o700); err != nil {
 			return err
 		}
 	}

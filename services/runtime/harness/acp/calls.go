@@ -103,12 +103,12 @@ func (r *run) readCall(c *toolCall) harness.Call {
 	return call
 }
 
-// mcpCall splits a name that the program made from a server's and a tool's.
-func (r *run) mcpCall(name, separator string, arguments json.RawMessage) harness.Call {
+// mcpCall finds the tool behind a name that the program made from a server's and a tool's.
+func (r *run) mcpCall(ctx context.Context, name, separator string, arguments json.RawMessage) harness.Call {
 	var calls []harness.Call
-	for server := range r.MCP {
-		if tool, found := strings.CutPrefix(name, server+separator); found {
-			calls = append(calls, child.MCPCall(server, tool, arguments))
+	for _, tool := range r.Tools {
+		if name == tool.Server+separator+tool.Alias {
+			calls = append(calls, r.MCPCall(ctx, &tool, arguments))
 		}
 	}
 	if len(calls) != 1 {

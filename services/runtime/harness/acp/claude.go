@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/reins-dev/reins/internal/limits"
@@ -34,6 +35,7 @@ func prepareClaude(ctx context.Context, r *run, command *sandbox.Command) error 
 	}
 	command.Env = append(command.Env, r.modelVariables()...)
 	command.Env = append(command.Env, "CLAUDE_CONFIG_DIR="+r.path("claude"), "CLAUDE_CODE_TMPDIR="+r.Sandbox.Layout().Temp)
+	command.Env = append(command.Env, "MCP_TOOL_TIMEOUT="+patience(), "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT="+patience())
 	if r.Model != "" {
 		command.Env = append(command.Env, "ANTHROPIC_MODEL="+r.Model)
 	}
@@ -49,9 +51,11 @@ func prepareClaude(ctx context.Context, r *run, command *sandbox.Command) error 
 	return r.furnish(command, nil, "claude")
 }
 
+func patience() string { return strconv.FormatInt(child.Patience.Milliseconds(), 10) }
+
 func describeClaude(ctx context.Context, r *run, c *toolCall) (harness.Call, bool) {
 	if strings.HasPrefix(c.name, "mcp__") {
-		return r.mcpCall(strings.TrimPrefix(c.name, "mcp__"), "__", c.input), true
+		return r.mcpCall(ctx, strings.TrimPrefix(c.name, "mcp__"), "__", c.input), true
 	}
 	// An edit shows only the text to replace, and not where or how often that occurs.
 	var edit struct {

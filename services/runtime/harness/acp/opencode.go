@@ -92,12 +92,10 @@ func opencodeConfig(r *run) object {
 	// The last rule that matches decides, and "*" sorts first. The two that are allowed are second questions about
 	// a call that asks anyway.
 	permission := object{"*": "deny", "external_directory": "allow", "doom_loop": "allow"}
-	for _, tool := range []string{"bash", "edit", "glob", "grep"} {
+	for _, tool := range []string{"bash", "edit", "read", "glob", "grep"} {
 		permission[tool] = "ask"
 	}
-	// Reading an MCP resource would look like reading a file.
-	permission["read"] = object{"*": "ask", "mcp:*": "deny"}
-	for server := range r.MCP {
+	for server := range r.Servers() {
 		permission[server+"_*"] = "ask"
 	}
 	return object{
@@ -105,7 +103,8 @@ func opencodeConfig(r *run) object {
 		"provider": object{"reins": object{
 			"npm": library, "options": object{"baseURL": url, "apiKey": r.ModelKey}, "models": object{r.Model: object{}},
 		}},
-		"autoupdate": false, "share": "disabled", "agent": object{"title": object{"disable": true}},
+		"experimental": object{"mcp_timeout": child.Patience.Milliseconds()},
+		"autoupdate":   false, "share": "disabled", "agent": object{"title": object{"disable": true}},
 		// These run the workspace's own programs, or git's filters, unasked.
 		"formatter": false, "lsp": false, "snapshot": false,
 	}
@@ -120,7 +119,7 @@ func describeOpencode(ctx context.Context, r *run, c *toolCall) (harness.Call, b
 	c.input = c.announced
 	switch {
 	case c.kind == sdk.ToolKindOther:
-		return r.mcpCall(c.title, "_", c.input), true
+		return r.mcpCall(ctx, c.title, "_", c.input), true
 	case c.kind != sdk.ToolKindEdit || json.Unmarshal(asked, &edit) != nil:
 		return harness.Call{}, false
 	}

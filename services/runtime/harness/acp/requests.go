@@ -26,7 +26,7 @@ func (r *run) onRequest(ctx context.Context, m child.Message) error {
 	}
 	// Of two requests about one call, the program could run what the other one showed.
 	twin := r.Find(func(s *child.Step) bool {
-		return s.ItemID == c.id && (s.Request != nil || s.State == harness.StepBegun)
+		return s.ItemID == c.id && (s.Request != nil || s.State == harness.StepBegun || s.Underway())
 	})
 	if twin != nil {
 		r.answer(m, sdk.PermissionOptionKindRejectOnce)
@@ -42,13 +42,18 @@ func (r *run) onRequest(ctx context.Context, m child.Message) error {
 
 	c.announced = c.input
 	c.merge(asked.ToolCall)
+	if c.relayed = r.agent.callsByCommand && c.kind == sdk.ToolKindOther && len(r.Tools) > 0; c.relayed {
+		_, err := r.Turn.Reply(ctx, r.takeSaid())
+		r.answer(m, sdk.PermissionOptionKindAllowOnce)
+		return err
+	}
 	call := r.describe(ctx, c)
 	if optionOf(m, sdk.PermissionOptionKindAllowOnce) == "" && !call.Question {
 		call.Invalid = r.agent.name + " offers no way to allow this call just once"
 	}
 	s, err := r.Propose(ctx, r.takeSaid(), call)
 	if err == nil {
-		s.Request, s.ItemID = &m, c.id
+		s.Request, s.ItemID, c.relayed = &m, c.id, s.IsMCP()
 	}
 	return err
 }
@@ -56,7 +61,7 @@ func (r *run) onRequest(ctx context.Context, m child.Message) error {
 // busy reports whether a cancel would cut off a call, or take back a request that a person is looking at.
 func (r *run) busy() bool {
 	return r.Find(func(s *child.Step) bool {
-		return s.State == harness.StepBegun || s.Request != nil && (s.State == harness.StepPending || runs(s))
+		return s.State == harness.StepBegun || s.Underway() || s.Request != nil && (s.State == harness.StepPending || runs(s))
 	}) != nil
 }
 
@@ -94,7 +99,7 @@ func (r *run) permit(ctx context.Context, s *child.Step) error {
 			return err
 		}
 	}
-	if err := r.Begin(ctx, s); err != nil {
+	if err := r.Permit(ctx, s); err != nil {
 		return err
 	}
 	// Never allow_always: the program would stop asking about much more than this call.

@@ -27,6 +27,8 @@ func (r *run) Open(ctx context.Context) error {
 		return fmt.Errorf("%s speaks ACP %d, and Reins speaks ACP %d", r.agent.name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	case !hello.AgentCapabilities.LoadSession:
 		return fmt.Errorf("%s cannot load a session, so it could not go on after a wait", r.agent.name)
+	case len(r.mcpServers()) > 0 && !hello.AgentCapabilities.McpCapabilities.Http:
+		return fmt.Errorf("%s cannot use MCP over HTTP, which is how Reins shows it the plan's servers", r.agent.name)
 	}
 	opened, err := r.openSession(ctx)
 	if err != nil {
@@ -73,20 +75,14 @@ func (r *run) openSession(ctx context.Context) (opened sdk.NewSessionResponse, e
 	return sdk.NewSessionResponse{Modes: loaded.Modes, ConfigOptions: loaded.ConfigOptions}, err
 }
 
-// mcpServers go with the session, so that their secrets are not in a file that commands can read.
+// mcpServers points the program at Reins for each server.
 func (r *run) mcpServers() []sdk.McpServer {
-	servers := []sdk.McpServer{}
-	for _, name := range slices.Sorted(maps.Keys(r.MCP)) {
-		server := r.MCP[name]
-		if server.URL != "" {
-			servers = append(servers, sdk.McpServer{Http: &sdk.McpServerHttpInline{Type: "http", Name: name, Url: server.URL, Headers: []sdk.HttpHeader{}}})
-			continue
-		}
-		stdio := &sdk.McpServerStdio{Name: name, Command: server.Command, Args: append([]string{}, server.Args...), Env: []sdk.EnvVariable{}}
-		for _, variable := range slices.Sorted(maps.Keys(server.Env)) {
-			stdio.Env = append(stdio.Env, sdk.EnvVariable{Name: variable, Value: server.Env[variable]})
-		}
-		servers = append(servers, sdk.McpServer{Stdio: stdio})
+	servers, urls := []sdk.McpServer{}, r.Servers()
+	if r.agent.callsByCommand {
+		return servers
+	}
+	for _, name := range slices.Sorted(maps.Keys(urls)) {
+		servers = append(servers, sdk.McpServer{Http: &sdk.McpServerHttpInline{Type: "http", Name: name, Url: urls[name], Headers: []sdk.HttpHeader{}}})
 	}
 	return servers
 }

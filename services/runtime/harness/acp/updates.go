@@ -28,6 +28,8 @@ type toolCall struct {
 	early *child.Message
 	// allowed stays set after the step has finished, since a program may report an end twice.
 	allowed bool
+	// relayed marks an MCP call, which Reins makes and records itself.
+	relayed bool
 }
 
 func (r *run) call(id sdk.ToolCallId) *toolCall {
@@ -125,24 +127,31 @@ func (r *run) onToolCall(ctx context.Context, update sdk.ToolCallUpdate) error {
 		*c = toolCall{id: c.id, kind: c.kind, title: child.Quote(c.title), status: c.status, allowed: c.allowed}
 	}()
 	s := r.Find(func(s *child.Step) bool { return s.ItemID == c.id })
-	if s != nil && s.State == harness.StepBegun {
+	looksOnly := slices.Contains([]sdk.ToolKind{sdk.ToolKindRead, sdk.ToolKindSearch, sdk.ToolKindThink}, c.kind)
+	switch {
+	case c.relayed:
+		c.allowed = true
+		r.keepResult("This call was made", c.title, c.text())
+	case s != nil && s.State == harness.StepBegun:
 		c.allowed = true
 		result := outcome(s.Tool, c)
-		if r.agent.dropsResults {
-			const mostInOneReply = 8
-			r.results = append(r.results[max(0, len(r.results)+1-mostInOneReply):], fmt.Sprintf(
-				"[Reins] This call ran, whatever you were shown: %s %s\nIts result: %s", s.Tool, child.Quote(string(s.Input)), child.Quote(string(result.Output))))
-		}
+		r.keepResult("This call ran", s.Tool+" "+string(s.Input), string(result.Output))
 		return r.Finish(ctx, s, result)
-	}
-	looksOnly := slices.Contains([]sdk.ToolKind{sdk.ToolKindRead, sdk.ToolKindSearch, sdk.ToolKindThink}, c.kind)
-	if c.status == sdk.ToolCallStatusCompleted && !c.allowed && !looksOnly && !r.agent.isHarmless(c) {
+	case c.status == sdk.ToolCallStatusCompleted && !c.allowed && !looksOnly && !r.agent.isHarmless(c):
 		return r.Unasked(string(c.kind) + " " + c.title)
 	}
 	if s != nil {
-		s.Request, s.ItemID = nil, ""
+		s.Withdraw()
 	}
 	return nil
+}
+
+func (r *run) keepResult(event, call, result string) {
+	const mostInOneReply = 8
+	if r.agent.dropsResults {
+		r.results = append(r.results[max(0, len(r.results)+1-mostInOneReply):],
+			fmt.Sprintf("[Reins] %s, whatever you were shown: %s\nIts result: %s", event, child.Quote(call), child.Quote(result)))
+	}
 }
 
 func (a agent) isHarmless(c *toolCall) bool {

@@ -58,15 +58,6 @@ func PatchCall(changes []Change, reason string) harness.Call {
 	}
 }
 
-// MCPCall asks to call a tool of an MCP server.
-func MCPCall(server, tool string, arguments json.RawMessage) harness.Call {
-	return harness.Call{
-		Tool:   "mcp:" + server + ":" + tool,
-		Input:  Arguments(arguments),
-		Prompt: fmt.Sprintf("Call the tool %s of the MCP server %s", tool, server),
-	}
-}
-
 // Arguments makes absent arguments an empty object.
 func Arguments(raw json.RawMessage) json.RawMessage {
 	if len(raw) == 0 || string(raw) == "null" {

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
@@ -24,22 +23,8 @@ type Options struct {
 	Command      []string
 	Model        string
 	Instructions string
-	MCP          map[string]MCPServer
-}
-
-// MCPServer is a program that the child starts inside the sandbox, or the URL of a streamable HTTP server.
-type MCPServer struct {
-	Command string
-	Args    []string
-	Env     map[string]string
-	URL     string
-	// Cwd is relative to the workspace.
-	Cwd     string
-	Headers map[string]string
-	// Optional lets a turn go on if the server does not start.
-	Optional bool
-	// A timeout of zero is the program's own.
-	StartupTimeout, ToolTimeout time.Duration
+	// MCP, if it is set, returns the plan's servers. Each run has its own, and closes them with its process.
+	MCP func() ([]harness.Toolset, error)
 }
 
 // Program is one kind of child.
@@ -100,6 +85,11 @@ func (d *driver) Run(ctx context.Context, turn harness.Turn) error {
 		var revoke func()
 		r.ModelKey, revoke = keys.Issue(turn)
 		defer revoke()
+	}
+	closeMCP, err := r.openMCP(ctx)
+	defer closeMCP()
+	if err != nil {
+		return err
 	}
 	r.mask = r.secrets()
 	d.preparing.Lock()

@@ -81,7 +81,7 @@ func news(s *Step) string {
 	switch {
 	case s.State == harness.StepRefused:
 		return fmt.Sprintf("[Reins] This call was refused and did not run (%s): %s", s.Refusal, quoteStep(s.Step))
-	case s.State != harness.StepPermitted || s.Request != nil:
+	case s.State != harness.StepPermitted || s.Request != nil || s.Underway():
 		return ""
 	case s.Tool == AskUser:
 		return fmt.Sprintf("[Reins] You asked: %s\nThe answer is: %s", s.Input, s.Answer)
@@ -141,7 +141,7 @@ func (r *Run) Settle(ctx context.Context, s *Step) error {
 	case s.State == harness.StepRefused:
 		return r.Finish(ctx, s, harness.Result{})
 	case s.State == harness.StepPermitted && s.Tool == AskUser:
-		if err := r.Begin(ctx, s); err != nil {
+		if err := r.begin(ctx, s); err != nil {
 			return err
 		}
 		return r.Finish(ctx, s, Answered(s.Step))
@@ -159,7 +159,7 @@ func (r *Run) Idle(ctx context.Context) error {
 	}
 	r.letters = nil
 	for _, s := range r.Steps {
-		s.Request = nil
+		s.Request, s.expected = nil, false
 	}
 	return err
 }

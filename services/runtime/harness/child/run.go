@@ -33,6 +33,10 @@ type Run struct {
 	// Steps have no result yet.
 	Steps []*Step
 
+	// Tools are those of the MCP servers that have started.
+	Tools []Tool
+
+	mcp     relay
 	memory  memory
 	decided chan decision
 	mask    *strings.Replacer
@@ -63,7 +67,16 @@ type Step struct {
 	Parked bool
 	Output *harness.Output
 	told   bool
+	// expected marks an MCP call that the program has been allowed to make, and caller is one that it has made.
+	expected bool
+	caller   *caller
 }
+
+// Underway reports whether the step is an MCP call that is on its way to Reins, or waits there.
+func (s *Step) Underway() bool { return s.expected || s.caller != nil }
+
+// Withdraw notes that the program has given the call up, or is done with it.
+func (s *Step) Withdraw() { s.Request, s.ItemID, s.expected = nil, "", false }
 
 func newStep(open harness.Step) *Step { return &Step{Step: open, Output: harness.NewOutput(MaxOutput)} }
 
@@ -88,6 +101,9 @@ func newRun(turn harness.Turn, options Options, program string) (*Run, error) {
 func (r *Run) converse(ctx context.Context, protocol Protocol) error {
 	var stragglers <-chan time.Time
 	for {
+		if err := r.answerCallers(ctx); err != nil {
+			return err
+		}
 		notes, changed := r.Turn.Notes()
 		switch working, err := protocol.Advance(ctx, notes); {
 		case err != nil:
@@ -117,6 +133,11 @@ func (r *Run) converse(ctx context.Context, protocol Protocol) error {
 					return d.err
 				}
 				r.Find(func(s *Step) bool { return s.ID == d.step.ID }).Step = d.step
+				continue
+			case event := <-r.mcp.events:
+				if err := event(); err != nil {
+					return err
+				}
 				continue
 			case m, open = <-r.Peer.messages:
 				if !open {
@@ -179,8 +200,15 @@ func (r *Run) Propose(ctx context.Context, text string, call harness.Call) (*Ste
 	return s, nil
 }
 
-// Begin must succeed before the program is told that a step may run.
-func (r *Run) Begin(ctx context.Context, s *Step) error {
+// Permit must succeed before the program is told that a step may run. An MCP call begins only when it reaches Reins.
+func (r *Run) Permit(ctx context.Context, s *Step) error {
+	if s.expected = s.IsMCP(); s.expected {
+		return nil
+	}
+	return r.begin(ctx, s)
+}
+
+func (r *Run) begin(ctx context.Context, s *Step) error {
 	if err := r.Turn.Begin(ctx, s.ID); err != nil {
 		return err
 	}

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/reins-dev/reins/internal/exactjson"
 )
 
 // HouseRules is for the model's system prompt.
@@ -19,11 +17,7 @@ const HouseRules = `You run under Reins, where a person approves your commands, 
 	`Commands have no terminal and no input, and every process that you start is stopped when your turn ends, ` +
 	`so wait for what you need. Asking for escalated permissions changes nothing.`
 
-const (
-	maxGuide = 256 << 10
-	// shortestSecret keeps a value such as "1" from being masked wherever it occurs.
-	shortestSecret = 6
-)
+const maxGuide = 256 << 10
 
 // applySettings lays the session's settings over the plan's.
 func (r *Run) applySettings() error {
@@ -65,19 +59,12 @@ func (r *Run) Guide(ctx context.Context, files ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
-// secrets masks, in JSON, all that the program was given and that a reader of raw events was not.
+// secrets masks all that the program was given and that a reader of raw events was not.
 func (r *Run) secrets() *strings.Replacer {
-	values := []string{r.ModelKey}
-	for _, server := range r.MCP {
-		values = append(values, server.URL)
-		for _, value := range server.Env {
-			values = append(values, value)
-		}
-	}
 	var pairs []string
-	for _, value := range values {
-		if quoted := string(exactjson.Encode(value)); len(value) >= shortestSecret {
-			pairs = append(pairs, quoted[1:len(quoted)-1], "[secret]")
+	for _, value := range []string{r.ModelKey, r.mcp.url} {
+		if value != "" {
+			pairs = append(pairs, value, "[secret]")
 		}
 	}
 	return strings.NewReplacer(pairs...)

@@ -70,15 +70,17 @@ func (r *run) onItemCompleted(ctx context.Context, e event) error {
 	case commandExecution, fileChange, mcpToolCall:
 		r.started = slices.DeleteFunc(r.started, func(other item) bool { return other.ID == done.ID })
 		s := r.Find(func(s *child.Step) bool { return s.ItemID == done.ID })
-		if s != nil && s.State == harness.StepBegun {
+		switch {
+		case done.Type == mcpToolCall && (r.Servers()[done.Server] != "" || strings.HasPrefix(done.Tool, "list_mcp_resource")):
+			// Reins made the call itself, if anyone did, and it offers no resources.
+		case s != nil && s.State == harness.StepBegun:
 			return r.Finish(ctx, s, outcome(done))
-		}
-		// No known setting leads here. Should a new Codex find a way, it must not pass in silence.
-		if done.Status == "completed" || done.ProcessID != "" {
+		case done.Status == "completed" || done.ProcessID != "":
+			// No known setting leads here. Should a new Codex find a way, it must not pass in silence.
 			return r.Unasked(done.Type + " " + done.Command + done.Tool)
 		}
 		if s != nil {
-			s.Request, s.ItemID = nil, ""
+			s.Withdraw()
 		}
 	}
 	return nil
@@ -93,7 +95,7 @@ func (r *run) onOutput(_ context.Context, e event) error {
 
 func (r *run) onWithdrawn(_ context.Context, e event) error {
 	if s := r.Find(func(s *child.Step) bool { return s.Request != nil && string(s.Request.ID) == string(e.RequestID) }); s != nil {
-		s.Request, s.ItemID = nil, ""
+		s.Withdraw()
 	}
 	return nil
 }

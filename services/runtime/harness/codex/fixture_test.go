@@ -45,7 +45,7 @@ type fixture struct {
 	refuse bool
 }
 
-func newFixture(t *testing.T, model string, script plays, hosts ...string) *fixture {
+func newFixture(t *testing.T, model string, script plays) *fixture {
 	t.Helper()
 	testenv.Program(t, "codex", codex.Install)
 	f := &fixture{T: t, model: modeltest.New(t, modeltest.Plays(script))}
@@ -54,7 +54,7 @@ func newFixture(t *testing.T, model string, script plays, hosts ...string) *fixt
 		Workspace:  t.TempDir(),
 		StateDir:   filepath.Join(data, "sandbox"),
 		Hidden:     []string{data},
-		AllowHosts: append(hosts, strings.Split(f.model.URL, "/")[2]),
+		AllowHosts: []string{strings.Split(f.model.URL, "/")[2]},
 		Model:      &sandbox.Model{Provider: "openai", BaseURL: f.model.URL, Key: f.model.Key},
 	})
 	if err != nil {

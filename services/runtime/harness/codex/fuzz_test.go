@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/harness/child"
 )
 
@@ -31,8 +33,9 @@ func FuzzARequestIsShownAsItWillRun(f *testing.F) {
 		require.Equal(t, subject.Status != "completed", result.Failed)
 
 		method := []string{commandRequest, patchRequest, questionRequest, mcpRequest}[kind%4]
-		r := &run{Run: &child.Run{}, started: []item{subject}}
-		call, _, ok := r.describe(method, asked)
+		offered := harness.Tool{Name: "mcp:s:t", Describe: func(context.Context, harness.Turn, *harness.Call) {}}
+		r := &run{Run: &child.Run{Tools: []child.Tool{{Tool: offered, Server: "s", Alias: "t"}}}, started: []item{subject}}
+		call, _, ok := r.describe(t.Context(), method, asked)
 		if !ok {
 			return
 		}
@@ -61,7 +64,7 @@ func FuzzARequestIsShownAsItWillRun(f *testing.F) {
 			require.Equal(t, child.Arguments(asked.Meta.Params), call.Input)
 		}
 		if method == patchRequest || method == mcpRequest {
-			_, _, again := r.describe(method, asked)
+			_, _, again := r.describe(t.Context(), method, asked)
 			require.False(t, again, "one item was asked about twice")
 		}
 	})

@@ -45,8 +45,6 @@ type item struct {
 
 	Server, Tool string
 	Arguments    json.RawMessage
-	Result       json.RawMessage
-	Error        *struct{ Message string }
 }
 
 // request holds the parameters of all the requests that Reins answers.

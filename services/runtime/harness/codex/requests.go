@@ -27,7 +27,7 @@ func (r *run) onRequest(ctx context.Context, m child.Message) error {
 		r.refuse(m)
 		return nil //nolint:nilerr // the refusal is the handling
 	}
-	call, itemID, ok := r.describe(m.Method, asked)
+	call, itemID, ok := r.describe(ctx, m.Method, asked)
 	// Codex files approvals under the provider's call id, so of two with one id it could run the wrong one.
 	twin := r.Find(func(s *child.Step) bool { return s.Request != nil && s.ItemID == itemID })
 	if !ok || twin != nil {
@@ -42,7 +42,7 @@ func (r *run) onRequest(ctx context.Context, m child.Message) error {
 }
 
 // describe turns a request into a call. It fails if an accept would allow more than the call shows.
-func (r *run) describe(method string, asked request) (call harness.Call, itemID string, ok bool) {
+func (r *run) describe(ctx context.Context, method string, asked request) (call harness.Call, itemID string, ok bool) {
 	switch method {
 	case commandRequest:
 		plain := asked.Kind == "command" && asked.NetworkApprovalContext == nil && asked.AdditionalPermissions == nil
@@ -53,13 +53,14 @@ func (r *run) describe(method string, asked request) (call harness.Call, itemID 
 	case questionRequest:
 		return child.QuestionCall(asked.Questions), asked.ItemID, len(asked.Questions) > 0
 	case mcpRequest:
-		// The request names no item, and an MCP server can send one like it. Only a call that has
-		// started and has not asked yet can be what it is about.
+		// The request names no item, so it is about a call that has started and has not asked yet.
 		tool, found := r.takeStarted(func(i item) bool {
 			return asked.Meta.Kind == "mcp_tool_call" && i.Type == mcpToolCall && i.Server == asked.ServerName &&
 				i.Tool == asked.Meta.Tool && bytes.Equal(child.Arguments(i.Arguments), child.Arguments(asked.Meta.Params))
 		})
-		return child.MCPCall(tool.Server, tool.Tool, tool.Arguments), tool.ID, found
+		if known := r.Tool(tool.Server, tool.Tool); found && known != nil {
+			return r.MCPCall(ctx, known, tool.Arguments), tool.ID, true
+		}
 	}
 	return harness.Call{}, "", false
 }
@@ -97,7 +98,7 @@ func (r *run) permit(ctx context.Context, s *child.Step) error {
 			return err
 		}
 	}
-	if err := r.Begin(ctx, s); err != nil {
+	if err := r.Permit(ctx, s); err != nil {
 		return err
 	}
 	switch s.Request.Method {

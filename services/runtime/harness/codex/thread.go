@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/reins-dev/reins/services/runtime/harness/child"
@@ -17,10 +16,6 @@ func (r *run) Open(ctx context.Context) error {
 		return err
 	}
 	r.Peer.Notify("initialized", object{})
-	config, err := r.mcpConfig(r.MCP)
-	if err != nil {
-		return err
-	}
 
 	method, params := "thread/start", object{
 		"cwd":                   r.Cwd,
@@ -28,7 +23,7 @@ func (r *run) Open(ctx context.Context) error {
 		"approvalsReviewer":     "user",
 		"sandbox":               "danger-full-access",
 		"developerInstructions": child.HouseRules,
-		"config":                config,
+		"config":                r.mcpConfig(),
 	}
 	if r.Model != "" {
 		params["model"] = r.Model
@@ -57,55 +52,15 @@ func (r *run) Open(ctx context.Context) error {
 	return nil
 }
 
-// mcpConfig goes with the thread, so that the servers' secrets are not in a file that commands can read.
-func (r *run) mcpConfig(servers map[string]child.MCPServer) (object, error) {
+// mcpConfig points Codex at Reins for each server.
+func (r *run) mcpConfig() object {
+	servers := object{}
+	for name, url := range r.Servers() {
+		// Reins would hold a call that did not ask, but a model that calls from a script would then poll for it, at a price.
+		servers[name] = object{"url": url, "default_tools_approval_mode": "prompt", "required": true, "tool_timeout_sec": child.Patience.Seconds()}
+	}
 	if len(servers) == 0 {
-		return nil, nil
+		return nil
 	}
-	configured := object{}
-	for name, server := range servers {
-		// "prompt" asks even for a tool that calls itself read-only.
-		entry := object{"default_tools_approval_mode": "prompt", "required": !server.Optional}
-		if server.StartupTimeout > 0 {
-			entry["startup_timeout_sec"], entry["tool_timeout_sec"] = server.StartupTimeout.Seconds(), server.ToolTimeout.Seconds()
-		}
-		if len(server.Headers) > 0 {
-			entry["http_headers"] = server.Headers
-		}
-		if server.URL != "" {
-			entry["url"] = server.URL
-		} else {
-			entry["command"], entry["cwd"] = server.Command, filepath.Join(r.Sandbox.Layout().Workspace, server.Cwd)
-			entry["env_vars"] = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"}
-		}
-		if len(server.Args) > 0 {
-			entry["args"] = server.Args
-		}
-		if len(server.Env) > 0 {
-			entry["env"] = server.Env
-		}
-		configured[name] = entry
-	}
-
-	// The hook in our own config, which blocks MCP resources, runs only once its hash is trusted.
-	var listed struct {
-		Data []struct {
-			Hooks []struct{ Key, Source, CurrentHash string }
-		}
-	}
-	if err := r.Peer.Call("hooks/list", object{}, &listed); err != nil {
-		return nil, err
-	}
-	trusted := object{}
-	for _, folder := range listed.Data {
-		for _, hook := range folder.Hooks {
-			if hook.Source == "user" {
-				trusted[hook.Key] = object{"trusted_hash": hook.CurrentHash}
-			}
-		}
-	}
-	if len(trusted) == 0 {
-		return nil, errors.New("this Codex has hooks turned off, so it would read MCP resources without asking; check /etc/codex")
-	}
-	return object{"mcp_servers": configured, "hooks.state": trusted}, nil
+	return object{"mcp_servers": servers}
 }

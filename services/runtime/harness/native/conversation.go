@@ -164,9 +164,9 @@ func (c *conversation) record(ctx context.Context, layer *fold.Layer) error {
 	return c.catchUp(ctx)
 }
 
-func (c *conversation) foldTools() (tools []Tool) {
+func (c *conversation) foldTools() (tools []harness.Tool) {
 	for _, spec := range fold.Tools() {
-		tools = append(tools, Tool{
+		tools = append(tools, harness.Tool{
 			Name: spec.Name, Description: spec.Description, Schema: json.RawMessage(spec.Schema), Run: c.giveBack,
 			Describe: func(_ context.Context, _ harness.Turn, call *harness.Call) {
 				call.Prompt, call.ReadOnly = "Read folded parts of the conversation", true

@@ -23,10 +23,10 @@ type Definition[T any] struct {
 }
 
 // Tool adds the checking and decoding of input, and the encoding of results.
-func (d Definition[T]) Tool() Tool {
+func (d Definition[T]) Tool() harness.Tool {
 	schema := json.RawMessage(d.Schema)
 	compiled := sync.OnceValues(func() (*exactjson.Schema, error) { return exactjson.OwnSchema(d.Schema) })
-	return Tool{
+	return harness.Tool{
 		Name: d.Name, Description: d.Description, Schema: schema,
 		Describe: func(ctx context.Context, turn harness.Turn, call *harness.Call) {
 			checker, err := compiled()

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reins-dev/reins/services/runtime/fold"
+	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
 func TestOnlyNewAndChangedMessagesAreEncoded(t *testing.T) {
@@ -30,7 +31,7 @@ func TestEveryToolHasAnAliasOfItsOwnThatProvidersTake(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var tools toolbox
 		for _, name := range rapid.SliceOfNDistinct(name, 1, 30, rapid.ID).Draw(t, "names") {
-			tools = append(tools, Tool{Name: name})
+			tools = append(tools, harness.Tool{Name: name})
 		}
 		for _, tool := range tools {
 			require.Regexp(t, `^[a-zA-Z0-9_-]{1,64}$`, alias(tool.Name))

@@ -5,8 +5,6 @@ package native
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 
 	"github.com/reins-dev/reins/services/runtime/fold"
 	"github.com/reins-dev/reins/services/runtime/harness"
@@ -22,7 +20,7 @@ type Options struct {
 	// Plan says which sub-agents, handoffs and memory the agent has.
 	Plan *plan.Plan
 	// Toolsets add to the built-in tools. Those that are an io.Closer are closed with the harness.
-	Toolsets []Toolset
+	Toolsets []harness.Toolset
 
 	// The rest means nothing to a Scripted model.
 
@@ -40,7 +38,7 @@ type Options struct {
 type loop struct {
 	Options
 	workspace workspace
-	builtIn   []Tool
+	builtIn   []harness.Tool
 }
 
 // New returns the harness of one agent.
@@ -59,22 +57,15 @@ func (l *loop) workIn(folder string) {
 	l.builtIn = append(builtIn(l.workspace), teamTools(l.Plan)...)
 }
 
-func (l *loop) Close() (err error) {
-	for _, set := range l.Toolsets {
-		if closer, ok := set.(io.Closer); ok {
-			err = errors.Join(err, closer.Close())
-		}
-	}
-	return err
-}
+func (l *loop) Close() error { return harness.CloseAll(l.Toolsets) }
 
 func (l *loop) Run(ctx context.Context, turn harness.Turn) error {
 	l = l.as(turn.Info())
-	tools, err := gather(ctx, turn, l.builtIn, l.Toolsets)
+	all, err := harness.Gather(ctx, turn, l.builtIn, l.Toolsets)
 	if err != nil {
 		return err
 	}
-	tools = l.offered(tools, turn.Info())
+	tools := l.offered(all, turn.Info())
 	var talk *conversation
 	if _, scripted := l.Model.(Scripted); !scripted {
 		if talk, tools, err = l.converse(turn, tools); err != nil {

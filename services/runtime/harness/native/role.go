@@ -34,7 +34,7 @@ func (l *loop) offered(tools toolbox, info harness.TurnInfo) toolbox {
 	if len(info.Subagents) == 0 {
 		return tools
 	}
-	return slices.DeleteFunc(slices.Clone(tools), func(tool Tool) bool {
+	return slices.DeleteFunc(slices.Clone(tools), func(tool harness.Tool) bool {
 		_, lacks := l.Plan.WithoutTool(info.Subagents, tool.Name)
 		return lacks || tool.Name == "handoff"
 	})

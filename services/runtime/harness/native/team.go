@@ -16,7 +16,7 @@ import (
 const defaultRecall = 10
 
 // teamTools returns the tools that a plan's sub-agents, handoffs and memory give.
-func teamTools(p *plan.Plan) (tools []Tool) {
+func teamTools(p *plan.Plan) (tools []harness.Tool) {
 	if len(p.Subagents) > 0 {
 		tools = append(tools, delegateTool(p.Subagents))
 	}
@@ -31,7 +31,7 @@ func teamTools(p *plan.Plan) (tools []Tool) {
 
 func oneOf(names []string) string { return `{"enum":` + string(exactjson.Encode(names)) + `}` }
 
-func delegateTool(subagents map[string]plan.Subagent) Tool {
+func delegateTool(subagents map[string]plan.Subagent) harness.Tool {
 	type input struct{ Agent, Task string }
 	names := slices.Sorted(maps.Keys(subagents))
 	var description strings.Builder
@@ -52,7 +52,7 @@ func delegateTool(subagents map[string]plan.Subagent) Tool {
 	}.Tool()
 }
 
-func handoffTool(agents []string) Tool {
+func handoffTool(agents []string) harness.Tool {
 	type input struct{ Agent, Message string }
 	return Definition[input]{
 		Name: "handoff", Description: "Hand this conversation to another agent, with a message for it. That ends your turn.",
@@ -66,7 +66,7 @@ func handoffTool(agents []string) Tool {
 	}.Tool()
 }
 
-func rememberTool() Tool {
+func rememberTool() harness.Tool {
 	type input struct{ Text string }
 	return Definition[input]{
 		Name: "remember", Description: "Keep a fact for later conversations. Write it so that it stands on its own.",
@@ -78,7 +78,7 @@ func rememberTool() Tool {
 	}.Tool()
 }
 
-func recallMemoryTool() Tool {
+func recallMemoryTool() harness.Tool {
 	type input struct {
 		Query string
 		Limit float64

@@ -19,8 +19,8 @@ type input interface {
 
 const pathProperty = `"path":{"type":"string","minLength":1}`
 
-func builtIn(w workspace) []Tool {
-	return []Tool{
+func builtIn(w workspace) []harness.Tool {
+	return []harness.Tool{
 		define[shell](w, "shell", "Run a command with /bin/sh in the workspace, and get its exit code and output. Each call has a new shell.",
 			`"command"`, `"command":{"type":"string","minLength":1},"timeoutSeconds":{"type":"integer","minimum":1,"maximum":86400}`),
 		define[readFile](w, "read_file", "Read a text file in the workspace: all of it, or from startLine to endLine, counting from 1.",
@@ -41,7 +41,7 @@ func objectSchema(required, properties string) string {
 	return `{"type":"object","required":[` + required + `],"properties":{` + properties + `},"additionalProperties":false}`
 }
 
-func define[T input](w workspace, name, description, required, properties string) Tool {
+func define[T input](w workspace, name, description, required, properties string) harness.Tool {
 	return Definition[T]{
 		Name: name, Description: description, Schema: objectSchema(required, properties),
 		Describe: func(ctx context.Context, _ harness.Turn, in T, call *harness.Call) { in.describe(ctx, w, call) },

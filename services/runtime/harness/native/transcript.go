@@ -13,6 +13,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/services/runtime/fold"
+	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
 // transcript is a conversation as its model sees it. It follows from the journal's entries and nothing else.
@@ -116,7 +117,7 @@ func (t *transcript) addReply(reply *runtimev1.ModelReplied) error {
 	for i := range blocks {
 		if block := &blocks[i]; block.Kind == fold.ToolCall {
 			// Some providers give every call the same id, and others refuse to see one twice.
-			if t.used[block.CallID] || !plain(block.CallID, longestCallID) {
+			if t.used[block.CallID] || !harness.PlainName(block.CallID, longestCallID) {
 				block.CallID = calls[0].StepId
 			}
 			t.used[block.CallID], t.open[calls[0].StepId], calls = true, block.CallID, calls[1:]

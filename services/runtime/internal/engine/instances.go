@@ -13,7 +13,6 @@ import (
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness"
 	"github.com/reins-dev/reins/services/runtime/harness/native"
-	"github.com/reins-dev/reins/services/runtime/harness/native/mcptools"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/site"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -183,11 +182,12 @@ func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 }
 
 func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
+	// A child's turns each make their own, but a missing secret is refused here for it too.
+	servers, err := mcpServers(p, box)
+	if err != nil {
+		return nil, err
+	}
 	if p.Harness.Kind == plan.Native {
-		servers, err := mcptools.New(mcptools.Options{Plan: p, Sandbox: box, Getenv: usertext.Getenv, Log: e.Log})
-		if err != nil {
-			return nil, err
-		}
 		return native.New(e.withModel(native.Options{Plan: p, Toolsets: servers, Sandbox: box, Instructions: p.Harness.Instructions})), nil
 	}
 	return newChild(p, box, stateDir)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
@@ -94,7 +95,7 @@ func (r *run) Await(ctx context.Context, stepID string) (harness.Step, error) {
 }
 
 func (r *run) execution(step harness.Step) session.Execution {
-	if r.inProcess() {
+	if r.inProcess() || r.instance.plan.HasProcess() && strings.HasPrefix(step.Tool, "mcp:") {
 		return session.Execution{Input: string(step.Input), Executor: runtimev1.Executor_EXECUTOR_REINS}
 	}
 	return session.Execution{Input: string(step.Input), Executor: runtimev1.Executor_EXECUTOR_HARNESS}

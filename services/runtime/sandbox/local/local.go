@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -80,11 +81,32 @@ func Open(spec sandbox.Spec) (sandbox.Sandbox, error) {
 		}
 		b.layout.ModelURL, b.layout.ModelKeys = b.proxy.Model()
 	}
+	b.layout.Host = b
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil
 }
 
 func (b *box) Layout() sandbox.Layout { return b.layout }
+
+func (b *box) Serve(handler http.Handler) (url string, stop func(), err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.life.Err() != nil {
+		return "", nil, errClosed
+	} else if err := b.needProxy(); err != nil {
+		return "", nil, err
+	}
+	url, stop = b.proxy.Serve(handler)
+	return url, stop, nil
+}
+
+// needProxy is called with mu held.
+func (b *box) needProxy() (err error) {
+	if b.proxy == nil {
+		b.proxy, err = proxy.Start(b.allowed, nil, b.noteBlocked)
+	}
+	return err
+}
 
 func (b *box) noteBlocked(notice sandbox.Notice) {
 	b.mu.Lock()

@@ -12,7 +12,6 @@ import (
 
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 	"github.com/reins-dev/reins/services/runtime/sandbox/internal/launcher"
-	"github.com/reins-dev/reins/services/runtime/sandbox/internal/proxy"
 	"github.com/reins-dev/reins/services/runtime/sandbox/internal/realpath"
 )
 
@@ -71,11 +70,11 @@ func (b *box) launch(command sandbox.Command) (*launcher.Process, error) {
 }
 
 // prepare does what Open put off.
-func (b *box) prepare() (err error) {
+func (b *box) prepare() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.proxy == nil && !b.unconfined {
-		if b.proxy, err = proxy.Start(b.allowed, nil, b.noteBlocked); err != nil {
+	if !b.unconfined {
+		if err := b.needProxy(); err != nil {
 			return err
 		}
 	}

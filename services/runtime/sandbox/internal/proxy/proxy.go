@@ -1,4 +1,4 @@
-// Package proxy is a sandbox's only way out: to the plan's hosts, and to the model with a key that stays here.
+// Package proxy is a sandbox's only way out: to the plan's hosts, to the model with a key that stays here, and to Reins.
 package proxy
 
 import (
@@ -34,6 +34,7 @@ type Proxy struct {
 	allowed  Allowlist
 	report   func(sandbox.Notice)
 	model    *model
+	served   served
 	password string
 	address  netip.AddrPort
 	lookup   func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -101,7 +102,7 @@ func (p *Proxy) route(life context.Context, w http.ResponseWriter, r *http.Reque
 	case forUs && p.model != nil && strings.HasPrefix(r.URL.Path, modelPrefix+"/"):
 		p.model.ServeHTTP(w, r)
 	case forUs:
-		http.NotFound(w, r)
+		p.served.ServeHTTP(w, r)
 	case !same(r.Header.Get("Proxy-Authorization"), credentials):
 		w.Header().Set("Proxy-Authenticate", `Basic realm="sandbox"`)
 		http.Error(w, "use the credentials in HTTPS_PROXY", http.StatusProxyAuthRequired)

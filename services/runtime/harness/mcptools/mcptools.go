@@ -1,4 +1,4 @@
-// Package mcptools offers the tools of a plan's MCP servers to the native harness.
+// Package mcptools is the client of a plan's MCP servers, for every harness.
 package mcptools
 
 import (
@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
@@ -31,11 +29,12 @@ type Options struct {
 	Sandbox sandbox.Sandbox
 	// Getenv reads the secrets that headers name.
 	Getenv func(string) string
-	Log    *slog.Logger
+	// Report hears that a turn goes on without a server.
+	Report func(harness.Turn, sandbox.Notice)
 }
 
-// New returns a toolset for each enabled server. Each connects when it is first needed, and all the agent's sessions share it.
-func New(options Options) (sets []native.Toolset, err error) {
+// New returns a toolset for each enabled server. Each connects when it is first needed.
+func New(options Options) (sets []harness.Toolset, err error) {
 	for _, name := range slices.Sorted(maps.Keys(options.Plan.MCP)) {
 		s := &server{Options: options, MCPServer: options.Plan.MCP[name], name: name, connecting: make(chan struct{}, 1)}
 		if s.Disabled() {
@@ -70,12 +69,12 @@ type server struct {
 }
 
 // Tools asks the server each time, which also finds out a connection that died while the turn was parked.
-func (s *server) Tools(ctx context.Context, _ harness.Turn) ([]native.Tool, error) {
+func (s *server) Tools(ctx context.Context, turn harness.Turn) ([]harness.Tool, error) {
 	startup, _ := s.Timeouts.Limits()
 	bounded, cancel := context.WithTimeout(ctx, startup)
 	defer cancel()
 	l, fresh, err := s.connect(bounded, nil)
-	var tools []native.Tool
+	var tools []harness.Tool
 	if err == nil {
 		tools, err = s.list(bounded, l)
 	}
@@ -90,15 +89,15 @@ func (s *server) Tools(ctx context.Context, _ harness.Turn) ([]native.Tool, erro
 	if bounded.Err() != nil {
 		err = fmt.Errorf("no answer in %s", startup)
 	}
-	cause := s.mask.Replace(err.Error())
-	if s.Optional() {
-		s.Log.WarnContext(ctx, "a turn goes on without an MCP server", "agent", s.Plan.Name, "server", s.name, "cause", cause)
-		return nil, nil
+	problem := fmt.Sprintf("the MCP server %s did not start: %s", s.name, s.mask.Replace(err.Error()))
+	if s.Required {
+		return nil, errors.New(problem)
 	}
-	return nil, fmt.Errorf("the MCP server %s did not start: %s", s.name, cause)
+	s.Report(turn, sandbox.Notice{Kind: sandbox.MCPUnavailable, Subject: s.name, Message: "The turn goes on without some tools, since " + problem})
+	return nil, nil
 }
 
-func (s *server) list(ctx context.Context, l *link) (tools []native.Tool, _ error) {
+func (s *server) list(ctx context.Context, l *link) (tools []harness.Tool, _ error) {
 	for offered, err := range l.session.Tools(ctx, nil) {
 		if err != nil {
 			return nil, err
@@ -107,18 +106,18 @@ func (s *server) list(ctx context.Context, l *link) (tools []native.Tool, _ erro
 			return nil, fmt.Errorf("it offers more than %d tools", maxTools)
 		}
 	}
-	slices.SortStableFunc(tools, func(a, b native.Tool) int { return cmp.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(tools, func(a, b native.Tool) bool { return a.Name == b.Name }), nil
+	slices.SortStableFunc(tools, func(a, b harness.Tool) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(tools, func(a, b harness.Tool) bool { return a.Name == b.Name }), nil
 }
 
 // tool leaves out the server's hints: what a server says of itself never skips the gate.
-func (s *server) tool(offered *mcp.Tool) native.Tool {
+func (s *server) tool(offered *mcp.Tool) harness.Tool {
 	schema := json.RawMessage(`{"type":"object"}`)
 	if offered.InputSchema != nil {
 		schema = s.masked(encode(offered.InputSchema))
 	}
 	name := s.mask.Replace(offered.Name)
-	return native.Tool{
+	return harness.Tool{
 		Name: "mcp:" + s.name + ":" + name, Description: s.mask.Replace(offered.Description), Schema: schema,
 		Describe: func(_ context.Context, _ harness.Turn, call *harness.Call) {
 			call.Prompt, call.Editable = fmt.Sprintf("Call the tool %s of the MCP server %s", name, s.name), true

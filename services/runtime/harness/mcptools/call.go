@@ -94,8 +94,12 @@ func (s *server) resultOf(result *mcp.CallToolResult) harness.Result {
 		return failure(harness.ErrorPermanent, "the MCP server asked for more input, which Reins does not pass on")
 	}
 	var parts []string
+	var images []harness.Image
 	for _, content := range result.Content {
 		parts = append(parts, textOf(content))
+		if image, ok := content.(*mcp.ImageContent); ok {
+			images = append(images, harness.Image{Type: image.MIMEType, Data: image.Data})
+		}
 	}
 	var output struct {
 		Error      string          `json:"error,omitempty"`
@@ -115,7 +119,7 @@ func (s *server) resultOf(result *mcp.CallToolResult) harness.Result {
 	if output.Text = bounded(s.mask.Replace(text)); result.IsError {
 		output.Error, output.Text = strings.TrimSuffix("the tool failed: "+output.Text, ": "), ""
 	}
-	return harness.Result{Output: exactjson.Encode(output), Failed: result.IsError}
+	return harness.Result{Output: exactjson.Encode(output), Failed: result.IsError, Images: images}
 }
 
 // encode writes back what the SDK decoded. Only encoding/json knows that its Number is one.
