@@ -33,7 +33,7 @@ func TestEachOfTheEightEventsIsProvokedAndCanBeRecorded(t *testing.T) {
 	own := top.Parked()
 	r.Post(top.path()+"/cancel", "").OK()
 
-	r.scripted("triage", `{tool: remember, input: {text: "the secret is blue"}}, {tool: recall_memory, input: {query: secret}}, {tool: handoff, input: {agent: strict, message: yours}}`,
+	r.scripted("triage", `{tool: remember, input: {text: "the secret is blue"}}, {tool: recall, input: {query: secret}}, {tool: handoff, input: {agent: strict, message: yours}}`,
 		"handoff: [strict]", "memory: {namespace: team}", "tools: {allow: [handoff, remember]}")
 	r.scripted("strict", `{tool: read_file, input: {path: missing}}`, "tools: {terminateOn: [validation]}")
 	turn{"strict", "s", r.Submit("triage", "s", "go").Ended().GetHandoff().GetTurnId(), r.caller}.Ended()

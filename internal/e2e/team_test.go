@@ -5,12 +5,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/modeltest"
 	"github.com/reins-dev/reins/internal/server"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
@@ -147,7 +149,7 @@ func TestMemoryIsDurableSearchableAndOutOfTheAuditLog(t *testing.T) {
 	r.Restart()
 
 	const reader = `{name: reader, memory: {namespace: team}, harness: {kind: native, model: {provider: scripted, script: [
-  {tool: recall_memory, input: {query: "when is the DEPLOY?"}}, {tool: recall_memory, input: {query: 黒}}]}}}`
+  {tool: recall, input: {query: "when is the DEPLOY?"}}, {tool: recall, input: {query: 黒}}]}}}`
 	r.Apply(reader)
 	turn := r.Submit("reader", "s", "go")
 	turn.Ended()
@@ -199,4 +201,32 @@ func TestASessionHasSettingsOfItsOwn(t *testing.T) {
 	events := r.Feed("/v1/agents/one/events?cursor=0&kinds=thread")
 	require.Equal(t, "session.started", events.Next().String("kind"))
 	require.Equal(t, "sub", events.Next().String("cwd"))
+}
+
+func TestOneRecallServesMemoryAndFolding(t *testing.T) {
+	t.Parallel()
+	type input = map[string]any
+	moves := []modeltest.Item{
+		modeltest.Call("remember", input{"text": "The door is blue"}),
+		modeltest.Call("recall", input{"query": "door", "code": "", "offset": 0}),
+		modeltest.Call("recall", input{"query": "", "limit": 5, "code": "zz"}),
+		modeltest.Call("delegate", input{"agent": "clerk", "task": "look"}),
+		modeltest.Say("Done."),
+	}
+	model := modeltest.New(t, func(r modeltest.Request) []modeltest.Item {
+		switch made := len(r.Results()); {
+		case slices.Contains(r.Offered(), "delegate"):
+			return moves[made : made+1]
+		case made == 0:
+			return []modeltest.Item{modeltest.Call("recall", input{"query": "door"})}
+		}
+		return []modeltest.Item{modeltest.Say(r.Results()[0])}
+	})
+	r := start(t, "MODEL_KEY="+model.Key)
+	r.nativeAgent("keeper", "anthropic", model.Root, "", "memory: {namespace: home}\nsubagents: {clerk: {tools: []}}\ntools: {allow: [remember]}")
+	require.Equal(t, "Done.", r.Submit("keeper", "s", "go").Ended().Text)
+	results := model.Last().Results()
+	require.Contains(t, results[1], "The door is blue")
+	require.Contains(t, results[2], "nothing is folded")
+	require.Contains(t, results[3], "unknown field", "a sub-agent that is not given recall has only folding's")
 }

@@ -43,9 +43,14 @@ func (p *Plan) ModelName(turn harness.TurnInfo) string {
 
 // WithoutTool returns the first of a chain of sub-agents that lacks a tool. Each has at most what its caller has.
 func (p *Plan) WithoutTool(subagents []string, tool string) (name string, lacks bool) {
-	if tool == "recall" || tool == "unfold" { // They reach nothing but the sub-agent's own conversation.
+	if tool == "recall" || tool == "unfold" { // Unless it is given them, they reach nothing but its own conversation.
 		return "", false
 	}
+	return p.NotGiven(subagents, tool)
+}
+
+// NotGiven is WithoutTool by the plan's lists alone.
+func (p *Plan) NotGiven(subagents []string, tool string) (name string, lacks bool) {
 	for _, name := range subagents {
 		if _, has := firstMatch(p.Subagents[name].Tools, tool); !has {
 			return name, true

@@ -16,7 +16,7 @@ const (
 	ApproveNever     = "never"   // refuse what would have asked
 )
 
-var builtInTools = []string{"shell", "read_file", "search", "write_file", "edit_file", "apply_patch", "ask_user", "recall", "unfold", "delegate", "handoff", "remember", "recall_memory"}
+var builtInTools = []string{"shell", "read_file", "search", "write_file", "edit_file", "apply_patch", "ask_user", "recall", "unfold", "delegate", "handoff", "remember"}
 
 // Tools is the policy for tool calls.
 type Tools struct {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +47,7 @@ func (l *loop) converse(turn harness.Turn, tools toolbox) (*conversation, toolbo
 	if c.transcript = l.Transcripts.take(c.key); c.transcript == nil {
 		c.transcript = newTranscript(policy)
 	}
-	tools = slices.Concat(tools, c.foldTools())
+	tools = tools.withFolding(c.foldTools())
 	c.head = Request{Model: l.ModelName, System: strings.TrimSpace(basePrompt + "\n\n" + l.Instructions), encoded: &c.encoded}
 	for _, tool := range tools {
 		c.head.Tools = append(c.head.Tools, ToolSpec{alias(tool.Name), tool.Description, tool.Schema})
@@ -85,7 +84,7 @@ func (c *conversation) next(ctx context.Context) (Reply, error) {
 		return Reply{}, err
 	}
 	conditions := fold.Conditions{
-		Window: c.Window, Overhead: c.overhead, Cache: c.Cache, Reported: c.last.Input, CacheSeen: c.cacheSeen,
+		Window: c.Window, Overhead: c.overhead, Cache: c.cache(), Reported: c.last.Input, CacheSeen: c.cacheSeen,
 		PrefixChanged: c.last.Prefix != "" && c.last.Prefix != c.prefix,
 	}
 	if !c.repliedAt.IsZero() {
@@ -107,6 +106,16 @@ func (c *conversation) next(ctx context.Context) (Reply, error) {
 	}
 	c.history.Memo(memoOf(reply, c.prefix))
 	return reply, nil
+}
+
+// cache has the prices of the turn's model, if they say what its cache saves, and otherwise its provider's usual ones.
+func (l *loop) cache() fold.Cache {
+	cache := l.Cache
+	price, _ := l.Plan.Harness.Model.PriceOf(l.ModelName)
+	if input := price.Input.Decimal(); price.CacheRead.Decimal().LessThan(input) {
+		cache.Read, cache.Write = price.CacheRead.Decimal().Div(input).InexactFloat64(), price.CacheWrite.Decimal().Div(input).InexactFloat64()
+	}
+	return cache
 }
 
 func saysNothing(block fold.Block) bool {

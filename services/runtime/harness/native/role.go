@@ -29,13 +29,13 @@ func (l *loop) as(info harness.TurnInfo) *loop {
 	return role
 }
 
-// offered leaves out the tools that a sub-agent lacks. The engine refuses them in any case.
+// offered leaves out the tools that a sub-agent lacks. It comes before folding adds its own, so a recall here is memory's.
 func (l *loop) offered(tools toolbox, info harness.TurnInfo) toolbox {
 	if len(info.Subagents) == 0 {
 		return tools
 	}
 	return slices.DeleteFunc(slices.Clone(tools), func(tool harness.Tool) bool {
-		_, lacks := l.Plan.WithoutTool(info.Subagents, tool.Name)
+		_, lacks := l.Plan.NotGiven(info.Subagents, tool.Name)
 		return lacks || tool.Name == "handoff"
 	})
 }

@@ -84,7 +84,7 @@ func recallMemoryTool() harness.Tool {
 		Limit float64
 	}
 	tool := Definition[input]{
-		Name: "recall_memory", Description: "Search the facts kept with remember, by the words in them. The best matches come first.",
+		Name: "recall", Description: "Search the facts kept with remember, by the words in them. The best matches come first.",
 		Schema: objectSchema(`"query"`, `"query":{"type":"string","minLength":1,"maxLength":4000},"limit":{"type":"integer","minimum":1,"maximum":50}`),
 		Describe: func(_ context.Context, _ harness.Turn, _ input, call *harness.Call) {
 			call.Prompt, call.ReadOnly = "Search the agent's memory", true

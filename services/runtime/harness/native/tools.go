@@ -71,5 +71,5 @@ func (askUser) run(_ context.Context, _ workspace, step harness.Step) (any, erro
 
 // OnlyReads reports whether a built-in tool declares its calls read-only.
 func OnlyReads(tool string) bool {
-	return slices.Contains([]string{"read_file", "search", "recall", "unfold", "delegate", "recall_memory"}, tool)
+	return slices.Contains([]string{"read_file", "search", "recall", "unfold", "delegate"}, tool)
 }
