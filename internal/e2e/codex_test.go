@@ -5,6 +5,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -165,6 +167,29 @@ func TestCodexQuestions(t *testing.T) {
 		assert.Contains(t, c.model.Last().Heard(), "neither one")
 		assert.Contains(t, c.model.Last().Heard(), "deep teal")
 	})
+}
+
+func TestAResetDeletesCodexsHistory(t *testing.T) {
+	t.Parallel()
+	c := startCoder(t, plays{"swordfish": {modeltest.Shell("true")}})
+	c.prompt("swordfish").Parked()
+	histories := func() (found []string) {
+		_ = filepath.WalkDir(filepath.Dir(c.workspace), func(path string, _ fs.DirEntry, _ error) error {
+			if filepath.Base(filepath.Dir(path)) == "conversations" {
+				found = append(found, path)
+			}
+			return nil
+		})
+		return found
+	}
+	require.Len(t, histories(), 1)
+	c.CLI("session", "reset", "coder", "s").OK()
+	c.await("a parked turn's history is deleted", func() bool { return len(histories()) == 0 })
+
+	c.completes(c.prompt("afresh"))
+	assert.NotContains(t, c.model.Last().Heard(), "swordfish")
+	c.CLI("session", "reset", "coder", "s").OK()
+	c.await("an idle session's history is deleted", func() bool { return len(histories()) == 0 })
 }
 
 func TestCodexMCP(t *testing.T) {

@@ -19,10 +19,13 @@ const HouseRules = `You run under Reins, where a person approves your commands, 
 
 const maxGuide = 256 << 10
 
+// Conversations returns the folder that has a folder for each conversation, under its name.
+func Conversations(stateDir string) string { return filepath.Join(stateDir, "conversations") }
+
 // applySettings lays the session's settings over the plan's.
 func (r *Run) applySettings() error {
 	r.Model = cmp.Or(r.Info.Model, r.Model)
-	r.Home = filepath.Join(r.StateDir, "conversations", r.Info.Conversation)
+	r.Home = filepath.Join(Conversations(r.StateDir), r.Info.Conversation)
 	var err error
 	r.Cwd, err = filepath.EvalSymlinks(filepath.Join(r.Sandbox.Layout().Workspace, r.Info.Cwd))
 	if info, unknown := os.Stat(r.Cwd); err != nil || unknown != nil || !info.IsDir() || !r.InWorkspace(r.Cwd) {

@@ -158,6 +158,9 @@ func (e *Engine) observe(entry *runtimev1.Entry, session *runtimev1.SessionState
 	if stopped := journal.First(entry, (*runtimev1.Event).GetAgentStopped); stopped != nil {
 		e.chore(func() { e.removeInstance(stopped.Instance) })
 	}
+	if journal.First(entry, (*runtimev1.Event).GetSessionReset) != nil {
+		e.chore(func() { e.forgetConversations(journal.KeyOf(entry)) })
+	}
 	if relayed := journal.First(entry, (*runtimev1.Event).GetStartRelayed); relayed != nil {
 		e.hearRelay(journal.KeyOf(entry), relayed)
 	}

@@ -72,6 +72,9 @@ func (e *Engine) runTurn(key journal.Key, watch *journal.Watch, state *runtimev1
 	go r.follow(ctx)
 	err = r.callHarness(ctx)
 	stopped := ctx.Err() != nil
+	if stopped && r.instance.plan.HasProcess() { // It may have been writing while a reset deleted its files.
+		e.forgetConversations(key)
+	}
 	// What is recorded from here on belongs to the turn even though the harness has been stopped.
 	ctx = e.outlasting(ctx)
 	r.reportNotices(ctx)
@@ -103,7 +106,7 @@ func (r *run) prepare(ctx context.Context, state *runtimev1.SessionState) (conte
 	}
 	r.prompt = journal.First(submitted, (*runtimev1.Event).GetTurnSubmitted)
 	r.info = harness.TurnInfo{
-		Conversation: fmt.Sprintf("s%d-%d", state.First, state.Generation),
+		Conversation: fmt.Sprintf(conversationName, state.First, state.Generation),
 		TurnID:       r.turn.Id, Prompt: r.prompt.Text, By: r.prompt.By, Replies: int(r.turn.Replies),
 	}
 	if err := r.loadSettings(ctx); err != nil {
