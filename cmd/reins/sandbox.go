@@ -24,6 +24,7 @@ const exitTimedOut = 124
 func sandboxCommand() *cobra.Command {
 	return group("sandbox", "Run commands and handle files in a started agent's sandbox",
 		sandboxRunCommand(), sandboxListCommand(), sandboxWatchCommand(), sandboxCheckpointCommand(), sandboxRestoreCommand(),
+		clientCommand(&cobra.Command{Use: "delete-checkpoint AGENT CHECKPOINT", Short: "Delete a checkpoint"}, deleteSandboxCheckpoint),
 		clientCommand(&cobra.Command{Use: "read AGENT PATH", Short: "Print a file of the workspace"}, readSandboxFile),
 		clientCommand(&cobra.Command{Use: "write AGENT PATH", Short: "Write standard input to a file of the workspace"}, writeSandboxFile),
 		clientCommand(&cobra.Command{Use: "checkpoints AGENT", Short: "List the checkpoints"}, listSandboxCheckpoints))
@@ -198,4 +199,12 @@ func sandboxRestoreCommand() *cobra.Command {
 		}
 		return c.show(reply, func() { c.out.Line(view.Plain, "The files of %s are as they were at %s.", args[0], args[1]) })
 	})
+}
+
+func deleteSandboxCheckpoint(ctx context.Context, c *call, args []string) error {
+	reply, err := c.Runtime.DeleteSandboxCheckpoint(ctx, &runtimev1.DeleteSandboxCheckpointRequest{Agent: args[0], Id: args[1]})
+	if err != nil {
+		return err
+	}
+	return c.show(reply, func() { c.out.Line(view.Plain, "Deleted checkpoint %s of %s.", args[1], args[0]) })
 }

@@ -129,6 +129,8 @@ func Required(field string) bool {
 		"reins.runtime.v1.CreateTokenResponse.secret",
 		"reins.runtime.v1.CreateTokenResponse.token",
 		"reins.runtime.v1.DeleteAgentRequest.agent",
+		"reins.runtime.v1.DeleteSandboxCheckpointRequest.agent",
+		"reins.runtime.v1.DeleteSandboxCheckpointRequest.id",
 		"reins.runtime.v1.FileChange.path",
 		"reins.runtime.v1.FileChange.type",
 		"reins.runtime.v1.FileInfo.modified_at",

@@ -179,6 +179,8 @@ func TestSandboxCalls(t *testing.T) {
 	assert.Equal(t, "first", r.Get(at+"/checkpoints").OK().String("items.0.comment"))
 	r.Post(at+"/checkpoints/nope/restore", "{}").Fails(fault.NotFound)
 	r.CLI("sandbox", "restore", "box", saved).OK()
+	r.CLI("sandbox", "delete-checkpoint", "box", saved).OK()
+	assert.Empty(t, r.Get(at+"/checkpoints").OK().Items("items"))
 	for range 2 {
 		r.Post(at+"/commands", `{"args": ["sh", "-c", "echo x >>count"]}`, "Idempotency-Key: once").OK()
 	}

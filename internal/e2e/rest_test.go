@@ -143,6 +143,7 @@ func (v tour) visitSandbox(at string) {
 	assert.Equal(v.t, "0", v.post(at+"/commands", `{"args": ["rm", "f"]}`).JSON("exitCode"))
 	assert.Empty(v.t, v.get(at+"/files").Items("items"))
 	v.post(at+"/checkpoints/"+saved+"/restore", "")
+	v.call(http.MethodDelete, at+"/checkpoints/"+saved, "")
 	assert.Equal(v.t, "aGk=", v.get(at+"/file?path=f").String("content"))
 	v.note(http.MethodGet, at+"/changes")
 	assert.Equal(v.t, "true", v.Feed(at+"/changes").Next().JSON("ready"))

@@ -42,6 +42,7 @@ type sprite struct {
 	home        string
 	policy      string
 	checkpoints []map[string]any
+	versions    int
 	sessions    map[int]bool
 }
 
@@ -62,6 +63,7 @@ func Start(t *testing.T) *Server {
 		"POST /checkpoint":               s.checkpoint,
 		"GET /checkpoints":               s.listCheckpoints,
 		"POST /checkpoints/{id}/restore": restore,
+		"DELETE /checkpoints/{id}":       s.deleteCheckpoint,
 	} {
 		mux.HandleFunc(strings.Replace(route, " ", " /v1/sprites/{name}", 1), func(w http.ResponseWriter, r *http.Request) {
 			s.mu.Lock()
@@ -295,7 +297,8 @@ func (s *Server) checkpoint(found *sprite, w http.ResponseWriter, r *http.Reques
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := fmt.Sprint("v", len(found.checkpoints)+1)
+	found.versions++
+	id := fmt.Sprint("v", found.versions)
 	found.checkpoints = slices.Insert(found.checkpoints, 0, map[string]any{"id": id, "comment": body.Comment, "create_time": time.Now()})
 	progress(w, `tar -cf "$1.$2" -C "$1" .`, found.home, id)
 }
@@ -304,6 +307,18 @@ func (s *Server) listCheckpoints(found *sprite, w http.ResponseWriter, _ *http.R
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	reply(w, append([]map[string]any{{"id": "Current", "create_time": time.Now()}}, found.checkpoints...))
+}
+
+func (s *Server) deleteCheckpoint(found *sprite, w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(found.checkpoints, func(saved map[string]any) bool { return saved["id"] == r.PathValue("id") })
+	if i < 0 {
+		refuse(w, http.StatusNotFound, "checkpoint not found")
+	} else if !failed(w, os.Remove(found.home+"."+r.PathValue("id"))) {
+		found.checkpoints = slices.Delete(found.checkpoints, i, i+1)
+		w.WriteHeader(http.StatusNoContent)
+	}
 }
 
 func restore(found *sprite, w http.ResponseWriter, r *http.Request) {

@@ -9,12 +9,23 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/site"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
 func checkpointer(box sandbox.Sandbox) (sandbox.Checkpointer, error) {
 	return able[sandbox.Checkpointer](box, "make checkpoints")
+}
+
+func (s *Service) withCheckpoints(ctx context.Context, key journal.Key, use func(sandbox.Checkpointer) error) error {
+	return s.engine.InSandbox(ctx, key, func(box sandbox.Sandbox) error {
+		saver, err := checkpointer(box)
+		if err != nil {
+			return err
+		}
+		return use(saver)
+	})
 }
 
 func checkpointOf(saved sandbox.Checkpoint) *runtimev1.SandboxCheckpoint {
@@ -29,11 +40,7 @@ func (s *Service) CheckpointSandbox(ctx context.Context, request *runtimev1.Chec
 	}
 	reply := &runtimev1.CheckpointSandboxResponse{}
 	err = s.actOnce(ctx, request, reply, func() error {
-		return s.engine.InSandbox(ctx, key, func(box sandbox.Sandbox) error {
-			saver, err := checkpointer(box)
-			if err != nil {
-				return err
-			}
+		return s.withCheckpoints(ctx, key, func(saver sandbox.Checkpointer) error {
 			return s.audited(ctx, key, request, "checkpoint", map[string]string{"comment": request.Comment}, func() (string, error) {
 				saved, err := saver.Checkpoint(ctx, request.Comment)
 				reply.Checkpoint = checkpointOf(saved)
@@ -51,11 +58,7 @@ func (s *Service) ListSandboxCheckpoints(ctx context.Context, request *runtimev1
 		return nil, err
 	}
 	reply := &runtimev1.ListSandboxCheckpointsResponse{}
-	err = s.engine.InSandbox(ctx, key, func(box sandbox.Sandbox) error {
-		saver, err := checkpointer(box)
-		if err != nil {
-			return err
-		}
+	err = s.withCheckpoints(ctx, key, func(saver sandbox.Checkpointer) error {
 		all, err := saver.Checkpoints(ctx)
 		for _, saved := range all {
 			reply.Items = append(reply.Items, checkpointOf(saved))
@@ -87,4 +90,21 @@ func (s *Service) RestoreSandbox(ctx context.Context, request *runtimev1.Restore
 		})
 	})
 	return reply, s.orElsewhere(ctx, runtimev1.RuntimeService_RestoreSandbox_FullMethodName, request, reply, err)
+}
+
+// DeleteSandboxCheckpoint implements RuntimeService.
+func (s *Service) DeleteSandboxCheckpoint(ctx context.Context, request *runtimev1.DeleteSandboxCheckpointRequest) (*runtimev1.DeleteSandboxCheckpointResponse, error) {
+	key, err := agentKey(ctx, request)
+	if err := cmp.Or(err, limits.RequiredName("id", request.Id)); err != nil {
+		return nil, err
+	}
+	reply := &runtimev1.DeleteSandboxCheckpointResponse{}
+	err = s.actOnce(ctx, request, reply, func() error {
+		return s.withCheckpoints(ctx, key, func(saver sandbox.Checkpointer) error {
+			return s.audited(ctx, key, request, "delete-checkpoint", map[string]string{"id": request.Id}, func() (string, error) {
+				return "", blame(ctx, "id", saver.DeleteCheckpoint(ctx, request.Id))
+			})
+		})
+	})
+	return reply, s.orElsewhere(ctx, runtimev1.RuntimeService_DeleteSandboxCheckpoint_FullMethodName, request, reply, err)
 }

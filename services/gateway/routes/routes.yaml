@@ -78,6 +78,8 @@ http:
     - selector: reins.runtime.v1.RuntimeService.RestoreSandbox
       post: /v1/agents/{agent}/sandbox/checkpoints/{id}/restore
       body: "*"
+    - selector: reins.runtime.v1.RuntimeService.DeleteSandboxCheckpoint
+      delete: /v1/agents/{agent}/sandbox/checkpoints/{id}
     - selector: reins.runtime.v1.RuntimeService.ListSessions
       get: /v1/agents/{agent}/sessions
     - selector: reins.runtime.v1.RuntimeService.GetSession

@@ -90,6 +90,8 @@ type Checkpointer interface {
 	Checkpoints(ctx context.Context) ([]Checkpoint, error)
 	// Restore fails with fs.ErrNotExist, and changes nothing, if there is no such checkpoint.
 	Restore(ctx context.Context, id string) error
+	// DeleteCheckpoint fails likewise.
+	DeleteCheckpoint(ctx context.Context, id string) error
 }
 
 // Checkpoint is a saved state.

@@ -1650,7 +1650,7 @@ type SandboxCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required. The same when it begins and when it ends.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Required. "run", "write", "checkpoint", "restore" or "hook".
+	// Required. "run", "write", "checkpoint", "restore", "delete-checkpoint" or "hook".
 	Operation string `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	// What was asked for, when it begins.
 	Input *Content `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`

@@ -1195,12 +1195,104 @@ func (*RestoreSandboxResponse) Descriptor() ([]byte, []int) {
 	return file_reins_runtime_v1_sandbox_proto_rawDescGZIP(), []int{19}
 }
 
+// Names a checkpoint to delete.
+type DeleteSandboxCheckpointRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The agent's name.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Required. The checkpoint's id.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSandboxCheckpointRequest) Reset() {
+	*x = DeleteSandboxCheckpointRequest{}
+	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSandboxCheckpointRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSandboxCheckpointRequest) ProtoMessage() {}
+
+func (x *DeleteSandboxCheckpointRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSandboxCheckpointRequest.ProtoReflect.Descriptor instead.
+func (*DeleteSandboxCheckpointRequest) Descriptor() ([]byte, []int) {
+	return file_reins_runtime_v1_sandbox_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *DeleteSandboxCheckpointRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *DeleteSandboxCheckpointRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The checkpoint is gone.
+type DeleteSandboxCheckpointResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSandboxCheckpointResponse) Reset() {
+	*x = DeleteSandboxCheckpointResponse{}
+	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSandboxCheckpointResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSandboxCheckpointResponse) ProtoMessage() {}
+
+func (x *DeleteSandboxCheckpointResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSandboxCheckpointResponse.ProtoReflect.Descriptor instead.
+func (*DeleteSandboxCheckpointResponse) Descriptor() ([]byte, []int) {
+	return file_reins_runtime_v1_sandbox_proto_rawDescGZIP(), []int{21}
+}
+
 // A caller or a hook acted in a sandbox. Each act is recorded before it begins, and again when it has ended.
 type SandboxUse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required. The same in both records.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Required. "run", "write", "checkpoint", "restore" or "hook".
+	// Required. "run", "write", "checkpoint", "restore", "delete-checkpoint" or "hook".
 	Operation string `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	// The principal that did it.
 	By string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
@@ -1214,7 +1306,7 @@ type SandboxUse struct {
 
 func (x *SandboxUse) Reset() {
 	*x = SandboxUse{}
-	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1318,7 @@ func (x *SandboxUse) String() string {
 func (*SandboxUse) ProtoMessage() {}
 
 func (x *SandboxUse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[20]
+	mi := &file_reins_runtime_v1_sandbox_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1331,7 @@ func (x *SandboxUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxUse.ProtoReflect.Descriptor instead.
 func (*SandboxUse) Descriptor() ([]byte, []int) {
-	return file_reins_runtime_v1_sandbox_proto_rawDescGZIP(), []int{20}
+	return file_reins_runtime_v1_sandbox_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SandboxUse) GetId() string {
@@ -1356,7 +1448,11 @@ const file_reins_runtime_v1_sandbox_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05force\x18\x03 \x01(\bR\x05force\"\x18\n" +
-	"\x16RestoreSandboxResponse\"\x83\x01\n" +
+	"\x16RestoreSandboxResponse\"F\n" +
+	"\x1eDeleteSandboxCheckpointRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"!\n" +
+	"\x1fDeleteSandboxCheckpointResponse\"\x83\x01\n" +
 	"\n" +
 	"SandboxUse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
@@ -1378,39 +1474,41 @@ func file_reins_runtime_v1_sandbox_proto_rawDescGZIP() []byte {
 	return file_reins_runtime_v1_sandbox_proto_rawDescData
 }
 
-var file_reins_runtime_v1_sandbox_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_reins_runtime_v1_sandbox_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_reins_runtime_v1_sandbox_proto_goTypes = []any{
-	(*RunCommandRequest)(nil),              // 0: reins.runtime.v1.RunCommandRequest
-	(*RunCommandResponse)(nil),             // 1: reins.runtime.v1.RunCommandResponse
-	(*ReadFileRequest)(nil),                // 2: reins.runtime.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),               // 3: reins.runtime.v1.ReadFileResponse
-	(*WriteFileRequest)(nil),               // 4: reins.runtime.v1.WriteFileRequest
-	(*WriteFileResponse)(nil),              // 5: reins.runtime.v1.WriteFileResponse
-	(*ListFilesRequest)(nil),               // 6: reins.runtime.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),              // 7: reins.runtime.v1.ListFilesResponse
-	(*FileInfo)(nil),                       // 8: reins.runtime.v1.FileInfo
-	(*WatchFilesRequest)(nil),              // 9: reins.runtime.v1.WatchFilesRequest
-	(*WatchFilesResponse)(nil),             // 10: reins.runtime.v1.WatchFilesResponse
-	(*WatchReport)(nil),                    // 11: reins.runtime.v1.WatchReport
-	(*FileChange)(nil),                     // 12: reins.runtime.v1.FileChange
-	(*SandboxCheckpoint)(nil),              // 13: reins.runtime.v1.SandboxCheckpoint
-	(*CheckpointSandboxRequest)(nil),       // 14: reins.runtime.v1.CheckpointSandboxRequest
-	(*CheckpointSandboxResponse)(nil),      // 15: reins.runtime.v1.CheckpointSandboxResponse
-	(*ListSandboxCheckpointsRequest)(nil),  // 16: reins.runtime.v1.ListSandboxCheckpointsRequest
-	(*ListSandboxCheckpointsResponse)(nil), // 17: reins.runtime.v1.ListSandboxCheckpointsResponse
-	(*RestoreSandboxRequest)(nil),          // 18: reins.runtime.v1.RestoreSandboxRequest
-	(*RestoreSandboxResponse)(nil),         // 19: reins.runtime.v1.RestoreSandboxResponse
-	(*SandboxUse)(nil),                     // 20: reins.runtime.v1.SandboxUse
-	(*durationpb.Duration)(nil),            // 21: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),          // 22: google.protobuf.Timestamp
+	(*RunCommandRequest)(nil),               // 0: reins.runtime.v1.RunCommandRequest
+	(*RunCommandResponse)(nil),              // 1: reins.runtime.v1.RunCommandResponse
+	(*ReadFileRequest)(nil),                 // 2: reins.runtime.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),                // 3: reins.runtime.v1.ReadFileResponse
+	(*WriteFileRequest)(nil),                // 4: reins.runtime.v1.WriteFileRequest
+	(*WriteFileResponse)(nil),               // 5: reins.runtime.v1.WriteFileResponse
+	(*ListFilesRequest)(nil),                // 6: reins.runtime.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),               // 7: reins.runtime.v1.ListFilesResponse
+	(*FileInfo)(nil),                        // 8: reins.runtime.v1.FileInfo
+	(*WatchFilesRequest)(nil),               // 9: reins.runtime.v1.WatchFilesRequest
+	(*WatchFilesResponse)(nil),              // 10: reins.runtime.v1.WatchFilesResponse
+	(*WatchReport)(nil),                     // 11: reins.runtime.v1.WatchReport
+	(*FileChange)(nil),                      // 12: reins.runtime.v1.FileChange
+	(*SandboxCheckpoint)(nil),               // 13: reins.runtime.v1.SandboxCheckpoint
+	(*CheckpointSandboxRequest)(nil),        // 14: reins.runtime.v1.CheckpointSandboxRequest
+	(*CheckpointSandboxResponse)(nil),       // 15: reins.runtime.v1.CheckpointSandboxResponse
+	(*ListSandboxCheckpointsRequest)(nil),   // 16: reins.runtime.v1.ListSandboxCheckpointsRequest
+	(*ListSandboxCheckpointsResponse)(nil),  // 17: reins.runtime.v1.ListSandboxCheckpointsResponse
+	(*RestoreSandboxRequest)(nil),           // 18: reins.runtime.v1.RestoreSandboxRequest
+	(*RestoreSandboxResponse)(nil),          // 19: reins.runtime.v1.RestoreSandboxResponse
+	(*DeleteSandboxCheckpointRequest)(nil),  // 20: reins.runtime.v1.DeleteSandboxCheckpointRequest
+	(*DeleteSandboxCheckpointResponse)(nil), // 21: reins.runtime.v1.DeleteSandboxCheckpointResponse
+	(*SandboxUse)(nil),                      // 22: reins.runtime.v1.SandboxUse
+	(*durationpb.Duration)(nil),             // 23: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),           // 24: google.protobuf.Timestamp
 }
 var file_reins_runtime_v1_sandbox_proto_depIdxs = []int32{
-	21, // 0: reins.runtime.v1.RunCommandRequest.wait:type_name -> google.protobuf.Duration
+	23, // 0: reins.runtime.v1.RunCommandRequest.wait:type_name -> google.protobuf.Duration
 	8,  // 1: reins.runtime.v1.ListFilesResponse.items:type_name -> reins.runtime.v1.FileInfo
-	22, // 2: reins.runtime.v1.FileInfo.modified_at:type_name -> google.protobuf.Timestamp
+	24, // 2: reins.runtime.v1.FileInfo.modified_at:type_name -> google.protobuf.Timestamp
 	11, // 3: reins.runtime.v1.WatchFilesResponse.report:type_name -> reins.runtime.v1.WatchReport
 	12, // 4: reins.runtime.v1.WatchReport.changes:type_name -> reins.runtime.v1.FileChange
-	22, // 5: reins.runtime.v1.SandboxCheckpoint.created_at:type_name -> google.protobuf.Timestamp
+	24, // 5: reins.runtime.v1.SandboxCheckpoint.created_at:type_name -> google.protobuf.Timestamp
 	13, // 6: reins.runtime.v1.CheckpointSandboxResponse.checkpoint:type_name -> reins.runtime.v1.SandboxCheckpoint
 	13, // 7: reins.runtime.v1.ListSandboxCheckpointsResponse.items:type_name -> reins.runtime.v1.SandboxCheckpoint
 	8,  // [8:8] is the sub-list for method output_type
@@ -1431,7 +1529,7 @@ func file_reins_runtime_v1_sandbox_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_runtime_v1_sandbox_proto_rawDesc), len(file_reins_runtime_v1_sandbox_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,7 +24,7 @@ var File_reins_runtime_v1_service_proto protoreflect.FileDescriptor
 
 const file_reins_runtime_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ereins/runtime/v1/service.proto\x12\x10reins.runtime.v1\x1a\x1creins/runtime/v1/agent.proto\x1a\x1areins/runtime/v1/ask.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto2\x84\x1a\n" +
+	"\x1ereins/runtime/v1/service.proto\x12\x10reins.runtime.v1\x1a\x1creins/runtime/v1/agent.proto\x1a\x1areins/runtime/v1/ask.proto\x1a\x1ereins/runtime/v1/context.proto\x1a\x1ereins/runtime/v1/sandbox.proto\x1a\x1creins/runtime/v1/token.proto\x1a\x1breins/runtime/v1/turn.proto2\x84\x1b\n" +
 	"\x0eRuntimeService\x12W\n" +
 	"\n" +
 	"ApplyAgent\x12#.reins.runtime.v1.ApplyAgentRequest\x1a$.reins.runtime.v1.ApplyAgentResponse\x12Q\n" +
@@ -46,7 +46,8 @@ const file_reins_runtime_v1_service_proto_rawDesc = "" +
 	"WatchFiles\x12#.reins.runtime.v1.WatchFilesRequest\x1a$.reins.runtime.v1.WatchFilesResponse0\x01\x12l\n" +
 	"\x11CheckpointSandbox\x12*.reins.runtime.v1.CheckpointSandboxRequest\x1a+.reins.runtime.v1.CheckpointSandboxResponse\x12{\n" +
 	"\x16ListSandboxCheckpoints\x12/.reins.runtime.v1.ListSandboxCheckpointsRequest\x1a0.reins.runtime.v1.ListSandboxCheckpointsResponse\x12c\n" +
-	"\x0eRestoreSandbox\x12'.reins.runtime.v1.RestoreSandboxRequest\x1a(.reins.runtime.v1.RestoreSandboxResponse\x12W\n" +
+	"\x0eRestoreSandbox\x12'.reins.runtime.v1.RestoreSandboxRequest\x1a(.reins.runtime.v1.RestoreSandboxResponse\x12~\n" +
+	"\x17DeleteSandboxCheckpoint\x120.reins.runtime.v1.DeleteSandboxCheckpointRequest\x1a1.reins.runtime.v1.DeleteSandboxCheckpointResponse\x12W\n" +
 	"\n" +
 	"GetSession\x12#.reins.runtime.v1.GetSessionRequest\x1a$.reins.runtime.v1.GetSessionResponse\x12i\n" +
 	"\x10ConfigureSession\x12).reins.runtime.v1.ConfigureSessionRequest\x1a*.reins.runtime.v1.ConfigureSessionResponse\x12l\n" +
@@ -74,78 +75,80 @@ const file_reins_runtime_v1_service_proto_rawDesc = "" +
 	"\rForgetReplica\x12&.reins.runtime.v1.ForgetReplicaRequest\x1a'.reins.runtime.v1.ForgetReplicaResponseB;Z9github.com/reins-dev/reins/gen/reins/runtime/v1;runtimev1b\x06proto3"
 
 var file_reins_runtime_v1_service_proto_goTypes = []any{
-	(*ApplyAgentRequest)(nil),              // 0: reins.runtime.v1.ApplyAgentRequest
-	(*GetAgentRequest)(nil),                // 1: reins.runtime.v1.GetAgentRequest
-	(*ListAgentsRequest)(nil),              // 2: reins.runtime.v1.ListAgentsRequest
-	(*StartAgentRequest)(nil),              // 3: reins.runtime.v1.StartAgentRequest
-	(*StopAgentRequest)(nil),               // 4: reins.runtime.v1.StopAgentRequest
-	(*DeleteAgentRequest)(nil),             // 5: reins.runtime.v1.DeleteAgentRequest
-	(*WatchAgentRequest)(nil),              // 6: reins.runtime.v1.WatchAgentRequest
-	(*RunCommandRequest)(nil),              // 7: reins.runtime.v1.RunCommandRequest
-	(*ReadFileRequest)(nil),                // 8: reins.runtime.v1.ReadFileRequest
-	(*WriteFileRequest)(nil),               // 9: reins.runtime.v1.WriteFileRequest
-	(*ListFilesRequest)(nil),               // 10: reins.runtime.v1.ListFilesRequest
-	(*WatchFilesRequest)(nil),              // 11: reins.runtime.v1.WatchFilesRequest
-	(*CheckpointSandboxRequest)(nil),       // 12: reins.runtime.v1.CheckpointSandboxRequest
-	(*ListSandboxCheckpointsRequest)(nil),  // 13: reins.runtime.v1.ListSandboxCheckpointsRequest
-	(*RestoreSandboxRequest)(nil),          // 14: reins.runtime.v1.RestoreSandboxRequest
-	(*GetSessionRequest)(nil),              // 15: reins.runtime.v1.GetSessionRequest
-	(*ConfigureSessionRequest)(nil),        // 16: reins.runtime.v1.ConfigureSessionRequest
-	(*GetSessionContextRequest)(nil),       // 17: reins.runtime.v1.GetSessionContextRequest
-	(*ListSessionsRequest)(nil),            // 18: reins.runtime.v1.ListSessionsRequest
-	(*ResetSessionRequest)(nil),            // 19: reins.runtime.v1.ResetSessionRequest
-	(*SubmitTurnRequest)(nil),              // 20: reins.runtime.v1.SubmitTurnRequest
-	(*GetTurnRequest)(nil),                 // 21: reins.runtime.v1.GetTurnRequest
-	(*ListTurnsRequest)(nil),               // 22: reins.runtime.v1.ListTurnsRequest
-	(*GetTurnTraceRequest)(nil),            // 23: reins.runtime.v1.GetTurnTraceRequest
-	(*SteerTurnRequest)(nil),               // 24: reins.runtime.v1.SteerTurnRequest
-	(*CancelTurnRequest)(nil),              // 25: reins.runtime.v1.CancelTurnRequest
-	(*CreateAskRequest)(nil),               // 26: reins.runtime.v1.CreateAskRequest
-	(*ClaimAskRequest)(nil),                // 27: reins.runtime.v1.ClaimAskRequest
-	(*ReportAskRequest)(nil),               // 28: reins.runtime.v1.ReportAskRequest
-	(*WithdrawAskRequest)(nil),             // 29: reins.runtime.v1.WithdrawAskRequest
-	(*CreateTokenRequest)(nil),             // 30: reins.runtime.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),              // 31: reins.runtime.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),             // 32: reins.runtime.v1.RevokeTokenRequest
-	(*GetIdentityRequest)(nil),             // 33: reins.runtime.v1.GetIdentityRequest
-	(*ListReplicasRequest)(nil),            // 34: reins.runtime.v1.ListReplicasRequest
-	(*ForgetReplicaRequest)(nil),           // 35: reins.runtime.v1.ForgetReplicaRequest
-	(*ApplyAgentResponse)(nil),             // 36: reins.runtime.v1.ApplyAgentResponse
-	(*GetAgentResponse)(nil),               // 37: reins.runtime.v1.GetAgentResponse
-	(*ListAgentsResponse)(nil),             // 38: reins.runtime.v1.ListAgentsResponse
-	(*StartAgentResponse)(nil),             // 39: reins.runtime.v1.StartAgentResponse
-	(*StopAgentResponse)(nil),              // 40: reins.runtime.v1.StopAgentResponse
-	(*DeleteAgentResponse)(nil),            // 41: reins.runtime.v1.DeleteAgentResponse
-	(*WatchAgentResponse)(nil),             // 42: reins.runtime.v1.WatchAgentResponse
-	(*RunCommandResponse)(nil),             // 43: reins.runtime.v1.RunCommandResponse
-	(*ReadFileResponse)(nil),               // 44: reins.runtime.v1.ReadFileResponse
-	(*WriteFileResponse)(nil),              // 45: reins.runtime.v1.WriteFileResponse
-	(*ListFilesResponse)(nil),              // 46: reins.runtime.v1.ListFilesResponse
-	(*WatchFilesResponse)(nil),             // 47: reins.runtime.v1.WatchFilesResponse
-	(*CheckpointSandboxResponse)(nil),      // 48: reins.runtime.v1.CheckpointSandboxResponse
-	(*ListSandboxCheckpointsResponse)(nil), // 49: reins.runtime.v1.ListSandboxCheckpointsResponse
-	(*RestoreSandboxResponse)(nil),         // 50: reins.runtime.v1.RestoreSandboxResponse
-	(*GetSessionResponse)(nil),             // 51: reins.runtime.v1.GetSessionResponse
-	(*ConfigureSessionResponse)(nil),       // 52: reins.runtime.v1.ConfigureSessionResponse
-	(*GetSessionContextResponse)(nil),      // 53: reins.runtime.v1.GetSessionContextResponse
-	(*ListSessionsResponse)(nil),           // 54: reins.runtime.v1.ListSessionsResponse
-	(*ResetSessionResponse)(nil),           // 55: reins.runtime.v1.ResetSessionResponse
-	(*SubmitTurnResponse)(nil),             // 56: reins.runtime.v1.SubmitTurnResponse
-	(*GetTurnResponse)(nil),                // 57: reins.runtime.v1.GetTurnResponse
-	(*ListTurnsResponse)(nil),              // 58: reins.runtime.v1.ListTurnsResponse
-	(*GetTurnTraceResponse)(nil),           // 59: reins.runtime.v1.GetTurnTraceResponse
-	(*SteerTurnResponse)(nil),              // 60: reins.runtime.v1.SteerTurnResponse
-	(*CancelTurnResponse)(nil),             // 61: reins.runtime.v1.CancelTurnResponse
-	(*CreateAskResponse)(nil),              // 62: reins.runtime.v1.CreateAskResponse
-	(*ClaimAskResponse)(nil),               // 63: reins.runtime.v1.ClaimAskResponse
-	(*ReportAskResponse)(nil),              // 64: reins.runtime.v1.ReportAskResponse
-	(*WithdrawAskResponse)(nil),            // 65: reins.runtime.v1.WithdrawAskResponse
-	(*CreateTokenResponse)(nil),            // 66: reins.runtime.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),             // 67: reins.runtime.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),            // 68: reins.runtime.v1.RevokeTokenResponse
-	(*GetIdentityResponse)(nil),            // 69: reins.runtime.v1.GetIdentityResponse
-	(*ListReplicasResponse)(nil),           // 70: reins.runtime.v1.ListReplicasResponse
-	(*ForgetReplicaResponse)(nil),          // 71: reins.runtime.v1.ForgetReplicaResponse
+	(*ApplyAgentRequest)(nil),               // 0: reins.runtime.v1.ApplyAgentRequest
+	(*GetAgentRequest)(nil),                 // 1: reins.runtime.v1.GetAgentRequest
+	(*ListAgentsRequest)(nil),               // 2: reins.runtime.v1.ListAgentsRequest
+	(*StartAgentRequest)(nil),               // 3: reins.runtime.v1.StartAgentRequest
+	(*StopAgentRequest)(nil),                // 4: reins.runtime.v1.StopAgentRequest
+	(*DeleteAgentRequest)(nil),              // 5: reins.runtime.v1.DeleteAgentRequest
+	(*WatchAgentRequest)(nil),               // 6: reins.runtime.v1.WatchAgentRequest
+	(*RunCommandRequest)(nil),               // 7: reins.runtime.v1.RunCommandRequest
+	(*ReadFileRequest)(nil),                 // 8: reins.runtime.v1.ReadFileRequest
+	(*WriteFileRequest)(nil),                // 9: reins.runtime.v1.WriteFileRequest
+	(*ListFilesRequest)(nil),                // 10: reins.runtime.v1.ListFilesRequest
+	(*WatchFilesRequest)(nil),               // 11: reins.runtime.v1.WatchFilesRequest
+	(*CheckpointSandboxRequest)(nil),        // 12: reins.runtime.v1.CheckpointSandboxRequest
+	(*ListSandboxCheckpointsRequest)(nil),   // 13: reins.runtime.v1.ListSandboxCheckpointsRequest
+	(*RestoreSandboxRequest)(nil),           // 14: reins.runtime.v1.RestoreSandboxRequest
+	(*DeleteSandboxCheckpointRequest)(nil),  // 15: reins.runtime.v1.DeleteSandboxCheckpointRequest
+	(*GetSessionRequest)(nil),               // 16: reins.runtime.v1.GetSessionRequest
+	(*ConfigureSessionRequest)(nil),         // 17: reins.runtime.v1.ConfigureSessionRequest
+	(*GetSessionContextRequest)(nil),        // 18: reins.runtime.v1.GetSessionContextRequest
+	(*ListSessionsRequest)(nil),             // 19: reins.runtime.v1.ListSessionsRequest
+	(*ResetSessionRequest)(nil),             // 20: reins.runtime.v1.ResetSessionRequest
+	(*SubmitTurnRequest)(nil),               // 21: reins.runtime.v1.SubmitTurnRequest
+	(*GetTurnRequest)(nil),                  // 22: reins.runtime.v1.GetTurnRequest
+	(*ListTurnsRequest)(nil),                // 23: reins.runtime.v1.ListTurnsRequest
+	(*GetTurnTraceRequest)(nil),             // 24: reins.runtime.v1.GetTurnTraceRequest
+	(*SteerTurnRequest)(nil),                // 25: reins.runtime.v1.SteerTurnRequest
+	(*CancelTurnRequest)(nil),               // 26: reins.runtime.v1.CancelTurnRequest
+	(*CreateAskRequest)(nil),                // 27: reins.runtime.v1.CreateAskRequest
+	(*ClaimAskRequest)(nil),                 // 28: reins.runtime.v1.ClaimAskRequest
+	(*ReportAskRequest)(nil),                // 29: reins.runtime.v1.ReportAskRequest
+	(*WithdrawAskRequest)(nil),              // 30: reins.runtime.v1.WithdrawAskRequest
+	(*CreateTokenRequest)(nil),              // 31: reins.runtime.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),               // 32: reins.runtime.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),              // 33: reins.runtime.v1.RevokeTokenRequest
+	(*GetIdentityRequest)(nil),              // 34: reins.runtime.v1.GetIdentityRequest
+	(*ListReplicasRequest)(nil),             // 35: reins.runtime.v1.ListReplicasRequest
+	(*ForgetReplicaRequest)(nil),            // 36: reins.runtime.v1.ForgetReplicaRequest
+	(*ApplyAgentResponse)(nil),              // 37: reins.runtime.v1.ApplyAgentResponse
+	(*GetAgentResponse)(nil),                // 38: reins.runtime.v1.GetAgentResponse
+	(*ListAgentsResponse)(nil),              // 39: reins.runtime.v1.ListAgentsResponse
+	(*StartAgentResponse)(nil),              // 40: reins.runtime.v1.StartAgentResponse
+	(*StopAgentResponse)(nil),               // 41: reins.runtime.v1.StopAgentResponse
+	(*DeleteAgentResponse)(nil),             // 42: reins.runtime.v1.DeleteAgentResponse
+	(*WatchAgentResponse)(nil),              // 43: reins.runtime.v1.WatchAgentResponse
+	(*RunCommandResponse)(nil),              // 44: reins.runtime.v1.RunCommandResponse
+	(*ReadFileResponse)(nil),                // 45: reins.runtime.v1.ReadFileResponse
+	(*WriteFileResponse)(nil),               // 46: reins.runtime.v1.WriteFileResponse
+	(*ListFilesResponse)(nil),               // 47: reins.runtime.v1.ListFilesResponse
+	(*WatchFilesResponse)(nil),              // 48: reins.runtime.v1.WatchFilesResponse
+	(*CheckpointSandboxResponse)(nil),       // 49: reins.runtime.v1.CheckpointSandboxResponse
+	(*ListSandboxCheckpointsResponse)(nil),  // 50: reins.runtime.v1.ListSandboxCheckpointsResponse
+	(*RestoreSandboxResponse)(nil),          // 51: reins.runtime.v1.RestoreSandboxResponse
+	(*DeleteSandboxCheckpointResponse)(nil), // 52: reins.runtime.v1.DeleteSandboxCheckpointResponse
+	(*GetSessionResponse)(nil),              // 53: reins.runtime.v1.GetSessionResponse
+	(*ConfigureSessionResponse)(nil),        // 54: reins.runtime.v1.ConfigureSessionResponse
+	(*GetSessionContextResponse)(nil),       // 55: reins.runtime.v1.GetSessionContextResponse
+	(*ListSessionsResponse)(nil),            // 56: reins.runtime.v1.ListSessionsResponse
+	(*ResetSessionResponse)(nil),            // 57: reins.runtime.v1.ResetSessionResponse
+	(*SubmitTurnResponse)(nil),              // 58: reins.runtime.v1.SubmitTurnResponse
+	(*GetTurnResponse)(nil),                 // 59: reins.runtime.v1.GetTurnResponse
+	(*ListTurnsResponse)(nil),               // 60: reins.runtime.v1.ListTurnsResponse
+	(*GetTurnTraceResponse)(nil),            // 61: reins.runtime.v1.GetTurnTraceResponse
+	(*SteerTurnResponse)(nil),               // 62: reins.runtime.v1.SteerTurnResponse
+	(*CancelTurnResponse)(nil),              // 63: reins.runtime.v1.CancelTurnResponse
+	(*CreateAskResponse)(nil),               // 64: reins.runtime.v1.CreateAskResponse
+	(*ClaimAskResponse)(nil),                // 65: reins.runtime.v1.ClaimAskResponse
+	(*ReportAskResponse)(nil),               // 66: reins.runtime.v1.ReportAskResponse
+	(*WithdrawAskResponse)(nil),             // 67: reins.runtime.v1.WithdrawAskResponse
+	(*CreateTokenResponse)(nil),             // 68: reins.runtime.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),              // 69: reins.runtime.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),             // 70: reins.runtime.v1.RevokeTokenResponse
+	(*GetIdentityResponse)(nil),             // 71: reins.runtime.v1.GetIdentityResponse
+	(*ListReplicasResponse)(nil),            // 72: reins.runtime.v1.ListReplicasResponse
+	(*ForgetReplicaResponse)(nil),           // 73: reins.runtime.v1.ForgetReplicaResponse
 }
 var file_reins_runtime_v1_service_proto_depIdxs = []int32{
 	0,  // 0: reins.runtime.v1.RuntimeService.ApplyAgent:input_type -> reins.runtime.v1.ApplyAgentRequest
@@ -163,65 +166,67 @@ var file_reins_runtime_v1_service_proto_depIdxs = []int32{
 	12, // 12: reins.runtime.v1.RuntimeService.CheckpointSandbox:input_type -> reins.runtime.v1.CheckpointSandboxRequest
 	13, // 13: reins.runtime.v1.RuntimeService.ListSandboxCheckpoints:input_type -> reins.runtime.v1.ListSandboxCheckpointsRequest
 	14, // 14: reins.runtime.v1.RuntimeService.RestoreSandbox:input_type -> reins.runtime.v1.RestoreSandboxRequest
-	15, // 15: reins.runtime.v1.RuntimeService.GetSession:input_type -> reins.runtime.v1.GetSessionRequest
-	16, // 16: reins.runtime.v1.RuntimeService.ConfigureSession:input_type -> reins.runtime.v1.ConfigureSessionRequest
-	17, // 17: reins.runtime.v1.RuntimeService.GetSessionContext:input_type -> reins.runtime.v1.GetSessionContextRequest
-	18, // 18: reins.runtime.v1.RuntimeService.ListSessions:input_type -> reins.runtime.v1.ListSessionsRequest
-	19, // 19: reins.runtime.v1.RuntimeService.ResetSession:input_type -> reins.runtime.v1.ResetSessionRequest
-	20, // 20: reins.runtime.v1.RuntimeService.SubmitTurn:input_type -> reins.runtime.v1.SubmitTurnRequest
-	21, // 21: reins.runtime.v1.RuntimeService.GetTurn:input_type -> reins.runtime.v1.GetTurnRequest
-	22, // 22: reins.runtime.v1.RuntimeService.ListTurns:input_type -> reins.runtime.v1.ListTurnsRequest
-	23, // 23: reins.runtime.v1.RuntimeService.GetTurnTrace:input_type -> reins.runtime.v1.GetTurnTraceRequest
-	24, // 24: reins.runtime.v1.RuntimeService.SteerTurn:input_type -> reins.runtime.v1.SteerTurnRequest
-	25, // 25: reins.runtime.v1.RuntimeService.CancelTurn:input_type -> reins.runtime.v1.CancelTurnRequest
-	26, // 26: reins.runtime.v1.RuntimeService.CreateAsk:input_type -> reins.runtime.v1.CreateAskRequest
-	27, // 27: reins.runtime.v1.RuntimeService.ClaimAsk:input_type -> reins.runtime.v1.ClaimAskRequest
-	28, // 28: reins.runtime.v1.RuntimeService.ReportAsk:input_type -> reins.runtime.v1.ReportAskRequest
-	29, // 29: reins.runtime.v1.RuntimeService.WithdrawAsk:input_type -> reins.runtime.v1.WithdrawAskRequest
-	30, // 30: reins.runtime.v1.RuntimeService.CreateToken:input_type -> reins.runtime.v1.CreateTokenRequest
-	31, // 31: reins.runtime.v1.RuntimeService.ListTokens:input_type -> reins.runtime.v1.ListTokensRequest
-	32, // 32: reins.runtime.v1.RuntimeService.RevokeToken:input_type -> reins.runtime.v1.RevokeTokenRequest
-	33, // 33: reins.runtime.v1.RuntimeService.GetIdentity:input_type -> reins.runtime.v1.GetIdentityRequest
-	34, // 34: reins.runtime.v1.RuntimeService.ListReplicas:input_type -> reins.runtime.v1.ListReplicasRequest
-	35, // 35: reins.runtime.v1.RuntimeService.ForgetReplica:input_type -> reins.runtime.v1.ForgetReplicaRequest
-	36, // 36: reins.runtime.v1.RuntimeService.ApplyAgent:output_type -> reins.runtime.v1.ApplyAgentResponse
-	37, // 37: reins.runtime.v1.RuntimeService.GetAgent:output_type -> reins.runtime.v1.GetAgentResponse
-	38, // 38: reins.runtime.v1.RuntimeService.ListAgents:output_type -> reins.runtime.v1.ListAgentsResponse
-	39, // 39: reins.runtime.v1.RuntimeService.StartAgent:output_type -> reins.runtime.v1.StartAgentResponse
-	40, // 40: reins.runtime.v1.RuntimeService.StopAgent:output_type -> reins.runtime.v1.StopAgentResponse
-	41, // 41: reins.runtime.v1.RuntimeService.DeleteAgent:output_type -> reins.runtime.v1.DeleteAgentResponse
-	42, // 42: reins.runtime.v1.RuntimeService.WatchAgent:output_type -> reins.runtime.v1.WatchAgentResponse
-	43, // 43: reins.runtime.v1.RuntimeService.RunCommand:output_type -> reins.runtime.v1.RunCommandResponse
-	44, // 44: reins.runtime.v1.RuntimeService.ReadFile:output_type -> reins.runtime.v1.ReadFileResponse
-	45, // 45: reins.runtime.v1.RuntimeService.WriteFile:output_type -> reins.runtime.v1.WriteFileResponse
-	46, // 46: reins.runtime.v1.RuntimeService.ListFiles:output_type -> reins.runtime.v1.ListFilesResponse
-	47, // 47: reins.runtime.v1.RuntimeService.WatchFiles:output_type -> reins.runtime.v1.WatchFilesResponse
-	48, // 48: reins.runtime.v1.RuntimeService.CheckpointSandbox:output_type -> reins.runtime.v1.CheckpointSandboxResponse
-	49, // 49: reins.runtime.v1.RuntimeService.ListSandboxCheckpoints:output_type -> reins.runtime.v1.ListSandboxCheckpointsResponse
-	50, // 50: reins.runtime.v1.RuntimeService.RestoreSandbox:output_type -> reins.runtime.v1.RestoreSandboxResponse
-	51, // 51: reins.runtime.v1.RuntimeService.GetSession:output_type -> reins.runtime.v1.GetSessionResponse
-	52, // 52: reins.runtime.v1.RuntimeService.ConfigureSession:output_type -> reins.runtime.v1.ConfigureSessionResponse
-	53, // 53: reins.runtime.v1.RuntimeService.GetSessionContext:output_type -> reins.runtime.v1.GetSessionContextResponse
-	54, // 54: reins.runtime.v1.RuntimeService.ListSessions:output_type -> reins.runtime.v1.ListSessionsResponse
-	55, // 55: reins.runtime.v1.RuntimeService.ResetSession:output_type -> reins.runtime.v1.ResetSessionResponse
-	56, // 56: reins.runtime.v1.RuntimeService.SubmitTurn:output_type -> reins.runtime.v1.SubmitTurnResponse
-	57, // 57: reins.runtime.v1.RuntimeService.GetTurn:output_type -> reins.runtime.v1.GetTurnResponse
-	58, // 58: reins.runtime.v1.RuntimeService.ListTurns:output_type -> reins.runtime.v1.ListTurnsResponse
-	59, // 59: reins.runtime.v1.RuntimeService.GetTurnTrace:output_type -> reins.runtime.v1.GetTurnTraceResponse
-	60, // 60: reins.runtime.v1.RuntimeService.SteerTurn:output_type -> reins.runtime.v1.SteerTurnResponse
-	61, // 61: reins.runtime.v1.RuntimeService.CancelTurn:output_type -> reins.runtime.v1.CancelTurnResponse
-	62, // 62: reins.runtime.v1.RuntimeService.CreateAsk:output_type -> reins.runtime.v1.CreateAskResponse
-	63, // 63: reins.runtime.v1.RuntimeService.ClaimAsk:output_type -> reins.runtime.v1.ClaimAskResponse
-	64, // 64: reins.runtime.v1.RuntimeService.ReportAsk:output_type -> reins.runtime.v1.ReportAskResponse
-	65, // 65: reins.runtime.v1.RuntimeService.WithdrawAsk:output_type -> reins.runtime.v1.WithdrawAskResponse
-	66, // 66: reins.runtime.v1.RuntimeService.CreateToken:output_type -> reins.runtime.v1.CreateTokenResponse
-	67, // 67: reins.runtime.v1.RuntimeService.ListTokens:output_type -> reins.runtime.v1.ListTokensResponse
-	68, // 68: reins.runtime.v1.RuntimeService.RevokeToken:output_type -> reins.runtime.v1.RevokeTokenResponse
-	69, // 69: reins.runtime.v1.RuntimeService.GetIdentity:output_type -> reins.runtime.v1.GetIdentityResponse
-	70, // 70: reins.runtime.v1.RuntimeService.ListReplicas:output_type -> reins.runtime.v1.ListReplicasResponse
-	71, // 71: reins.runtime.v1.RuntimeService.ForgetReplica:output_type -> reins.runtime.v1.ForgetReplicaResponse
-	36, // [36:72] is the sub-list for method output_type
-	0,  // [0:36] is the sub-list for method input_type
+	15, // 15: reins.runtime.v1.RuntimeService.DeleteSandboxCheckpoint:input_type -> reins.runtime.v1.DeleteSandboxCheckpointRequest
+	16, // 16: reins.runtime.v1.RuntimeService.GetSession:input_type -> reins.runtime.v1.GetSessionRequest
+	17, // 17: reins.runtime.v1.RuntimeService.ConfigureSession:input_type -> reins.runtime.v1.ConfigureSessionRequest
+	18, // 18: reins.runtime.v1.RuntimeService.GetSessionContext:input_type -> reins.runtime.v1.GetSessionContextRequest
+	19, // 19: reins.runtime.v1.RuntimeService.ListSessions:input_type -> reins.runtime.v1.ListSessionsRequest
+	20, // 20: reins.runtime.v1.RuntimeService.ResetSession:input_type -> reins.runtime.v1.ResetSessionRequest
+	21, // 21: reins.runtime.v1.RuntimeService.SubmitTurn:input_type -> reins.runtime.v1.SubmitTurnRequest
+	22, // 22: reins.runtime.v1.RuntimeService.GetTurn:input_type -> reins.runtime.v1.GetTurnRequest
+	23, // 23: reins.runtime.v1.RuntimeService.ListTurns:input_type -> reins.runtime.v1.ListTurnsRequest
+	24, // 24: reins.runtime.v1.RuntimeService.GetTurnTrace:input_type -> reins.runtime.v1.GetTurnTraceRequest
+	25, // 25: reins.runtime.v1.RuntimeService.SteerTurn:input_type -> reins.runtime.v1.SteerTurnRequest
+	26, // 26: reins.runtime.v1.RuntimeService.CancelTurn:input_type -> reins.runtime.v1.CancelTurnRequest
+	27, // 27: reins.runtime.v1.RuntimeService.CreateAsk:input_type -> reins.runtime.v1.CreateAskRequest
+	28, // 28: reins.runtime.v1.RuntimeService.ClaimAsk:input_type -> reins.runtime.v1.ClaimAskRequest
+	29, // 29: reins.runtime.v1.RuntimeService.ReportAsk:input_type -> reins.runtime.v1.ReportAskRequest
+	30, // 30: reins.runtime.v1.RuntimeService.WithdrawAsk:input_type -> reins.runtime.v1.WithdrawAskRequest
+	31, // 31: reins.runtime.v1.RuntimeService.CreateToken:input_type -> reins.runtime.v1.CreateTokenRequest
+	32, // 32: reins.runtime.v1.RuntimeService.ListTokens:input_type -> reins.runtime.v1.ListTokensRequest
+	33, // 33: reins.runtime.v1.RuntimeService.RevokeToken:input_type -> reins.runtime.v1.RevokeTokenRequest
+	34, // 34: reins.runtime.v1.RuntimeService.GetIdentity:input_type -> reins.runtime.v1.GetIdentityRequest
+	35, // 35: reins.runtime.v1.RuntimeService.ListReplicas:input_type -> reins.runtime.v1.ListReplicasRequest
+	36, // 36: reins.runtime.v1.RuntimeService.ForgetReplica:input_type -> reins.runtime.v1.ForgetReplicaRequest
+	37, // 37: reins.runtime.v1.RuntimeService.ApplyAgent:output_type -> reins.runtime.v1.ApplyAgentResponse
+	38, // 38: reins.runtime.v1.RuntimeService.GetAgent:output_type -> reins.runtime.v1.GetAgentResponse
+	39, // 39: reins.runtime.v1.RuntimeService.ListAgents:output_type -> reins.runtime.v1.ListAgentsResponse
+	40, // 40: reins.runtime.v1.RuntimeService.StartAgent:output_type -> reins.runtime.v1.StartAgentResponse
+	41, // 41: reins.runtime.v1.RuntimeService.StopAgent:output_type -> reins.runtime.v1.StopAgentResponse
+	42, // 42: reins.runtime.v1.RuntimeService.DeleteAgent:output_type -> reins.runtime.v1.DeleteAgentResponse
+	43, // 43: reins.runtime.v1.RuntimeService.WatchAgent:output_type -> reins.runtime.v1.WatchAgentResponse
+	44, // 44: reins.runtime.v1.RuntimeService.RunCommand:output_type -> reins.runtime.v1.RunCommandResponse
+	45, // 45: reins.runtime.v1.RuntimeService.ReadFile:output_type -> reins.runtime.v1.ReadFileResponse
+	46, // 46: reins.runtime.v1.RuntimeService.WriteFile:output_type -> reins.runtime.v1.WriteFileResponse
+	47, // 47: reins.runtime.v1.RuntimeService.ListFiles:output_type -> reins.runtime.v1.ListFilesResponse
+	48, // 48: reins.runtime.v1.RuntimeService.WatchFiles:output_type -> reins.runtime.v1.WatchFilesResponse
+	49, // 49: reins.runtime.v1.RuntimeService.CheckpointSandbox:output_type -> reins.runtime.v1.CheckpointSandboxResponse
+	50, // 50: reins.runtime.v1.RuntimeService.ListSandboxCheckpoints:output_type -> reins.runtime.v1.ListSandboxCheckpointsResponse
+	51, // 51: reins.runtime.v1.RuntimeService.RestoreSandbox:output_type -> reins.runtime.v1.RestoreSandboxResponse
+	52, // 52: reins.runtime.v1.RuntimeService.DeleteSandboxCheckpoint:output_type -> reins.runtime.v1.DeleteSandboxCheckpointResponse
+	53, // 53: reins.runtime.v1.RuntimeService.GetSession:output_type -> reins.runtime.v1.GetSessionResponse
+	54, // 54: reins.runtime.v1.RuntimeService.ConfigureSession:output_type -> reins.runtime.v1.ConfigureSessionResponse
+	55, // 55: reins.runtime.v1.RuntimeService.GetSessionContext:output_type -> reins.runtime.v1.GetSessionContextResponse
+	56, // 56: reins.runtime.v1.RuntimeService.ListSessions:output_type -> reins.runtime.v1.ListSessionsResponse
+	57, // 57: reins.runtime.v1.RuntimeService.ResetSession:output_type -> reins.runtime.v1.ResetSessionResponse
+	58, // 58: reins.runtime.v1.RuntimeService.SubmitTurn:output_type -> reins.runtime.v1.SubmitTurnResponse
+	59, // 59: reins.runtime.v1.RuntimeService.GetTurn:output_type -> reins.runtime.v1.GetTurnResponse
+	60, // 60: reins.runtime.v1.RuntimeService.ListTurns:output_type -> reins.runtime.v1.ListTurnsResponse
+	61, // 61: reins.runtime.v1.RuntimeService.GetTurnTrace:output_type -> reins.runtime.v1.GetTurnTraceResponse
+	62, // 62: reins.runtime.v1.RuntimeService.SteerTurn:output_type -> reins.runtime.v1.SteerTurnResponse
+	63, // 63: reins.runtime.v1.RuntimeService.CancelTurn:output_type -> reins.runtime.v1.CancelTurnResponse
+	64, // 64: reins.runtime.v1.RuntimeService.CreateAsk:output_type -> reins.runtime.v1.CreateAskResponse
+	65, // 65: reins.runtime.v1.RuntimeService.ClaimAsk:output_type -> reins.runtime.v1.ClaimAskResponse
+	66, // 66: reins.runtime.v1.RuntimeService.ReportAsk:output_type -> reins.runtime.v1.ReportAskResponse
+	67, // 67: reins.runtime.v1.RuntimeService.WithdrawAsk:output_type -> reins.runtime.v1.WithdrawAskResponse
+	68, // 68: reins.runtime.v1.RuntimeService.CreateToken:output_type -> reins.runtime.v1.CreateTokenResponse
+	69, // 69: reins.runtime.v1.RuntimeService.ListTokens:output_type -> reins.runtime.v1.ListTokensResponse
+	70, // 70: reins.runtime.v1.RuntimeService.RevokeToken:output_type -> reins.runtime.v1.RevokeTokenResponse
+	71, // 71: reins.runtime.v1.RuntimeService.GetIdentity:output_type -> reins.runtime.v1.GetIdentityResponse
+	72, // 72: reins.runtime.v1.RuntimeService.ListReplicas:output_type -> reins.runtime.v1.ListReplicasResponse
+	73, // 73: reins.runtime.v1.RuntimeService.ForgetReplica:output_type -> reins.runtime.v1.ForgetReplicaResponse
+	37, // [37:74] is the sub-list for method output_type
+	0,  // [0:37] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

@@ -19,42 +19,43 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RuntimeService_ApplyAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/ApplyAgent"
-	RuntimeService_GetAgent_FullMethodName               = "/reins.runtime.v1.RuntimeService/GetAgent"
-	RuntimeService_ListAgents_FullMethodName             = "/reins.runtime.v1.RuntimeService/ListAgents"
-	RuntimeService_StartAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/StartAgent"
-	RuntimeService_StopAgent_FullMethodName              = "/reins.runtime.v1.RuntimeService/StopAgent"
-	RuntimeService_DeleteAgent_FullMethodName            = "/reins.runtime.v1.RuntimeService/DeleteAgent"
-	RuntimeService_WatchAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/WatchAgent"
-	RuntimeService_RunCommand_FullMethodName             = "/reins.runtime.v1.RuntimeService/RunCommand"
-	RuntimeService_ReadFile_FullMethodName               = "/reins.runtime.v1.RuntimeService/ReadFile"
-	RuntimeService_WriteFile_FullMethodName              = "/reins.runtime.v1.RuntimeService/WriteFile"
-	RuntimeService_ListFiles_FullMethodName              = "/reins.runtime.v1.RuntimeService/ListFiles"
-	RuntimeService_WatchFiles_FullMethodName             = "/reins.runtime.v1.RuntimeService/WatchFiles"
-	RuntimeService_CheckpointSandbox_FullMethodName      = "/reins.runtime.v1.RuntimeService/CheckpointSandbox"
-	RuntimeService_ListSandboxCheckpoints_FullMethodName = "/reins.runtime.v1.RuntimeService/ListSandboxCheckpoints"
-	RuntimeService_RestoreSandbox_FullMethodName         = "/reins.runtime.v1.RuntimeService/RestoreSandbox"
-	RuntimeService_GetSession_FullMethodName             = "/reins.runtime.v1.RuntimeService/GetSession"
-	RuntimeService_ConfigureSession_FullMethodName       = "/reins.runtime.v1.RuntimeService/ConfigureSession"
-	RuntimeService_GetSessionContext_FullMethodName      = "/reins.runtime.v1.RuntimeService/GetSessionContext"
-	RuntimeService_ListSessions_FullMethodName           = "/reins.runtime.v1.RuntimeService/ListSessions"
-	RuntimeService_ResetSession_FullMethodName           = "/reins.runtime.v1.RuntimeService/ResetSession"
-	RuntimeService_SubmitTurn_FullMethodName             = "/reins.runtime.v1.RuntimeService/SubmitTurn"
-	RuntimeService_GetTurn_FullMethodName                = "/reins.runtime.v1.RuntimeService/GetTurn"
-	RuntimeService_ListTurns_FullMethodName              = "/reins.runtime.v1.RuntimeService/ListTurns"
-	RuntimeService_GetTurnTrace_FullMethodName           = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
-	RuntimeService_SteerTurn_FullMethodName              = "/reins.runtime.v1.RuntimeService/SteerTurn"
-	RuntimeService_CancelTurn_FullMethodName             = "/reins.runtime.v1.RuntimeService/CancelTurn"
-	RuntimeService_CreateAsk_FullMethodName              = "/reins.runtime.v1.RuntimeService/CreateAsk"
-	RuntimeService_ClaimAsk_FullMethodName               = "/reins.runtime.v1.RuntimeService/ClaimAsk"
-	RuntimeService_ReportAsk_FullMethodName              = "/reins.runtime.v1.RuntimeService/ReportAsk"
-	RuntimeService_WithdrawAsk_FullMethodName            = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
-	RuntimeService_CreateToken_FullMethodName            = "/reins.runtime.v1.RuntimeService/CreateToken"
-	RuntimeService_ListTokens_FullMethodName             = "/reins.runtime.v1.RuntimeService/ListTokens"
-	RuntimeService_RevokeToken_FullMethodName            = "/reins.runtime.v1.RuntimeService/RevokeToken"
-	RuntimeService_GetIdentity_FullMethodName            = "/reins.runtime.v1.RuntimeService/GetIdentity"
-	RuntimeService_ListReplicas_FullMethodName           = "/reins.runtime.v1.RuntimeService/ListReplicas"
-	RuntimeService_ForgetReplica_FullMethodName          = "/reins.runtime.v1.RuntimeService/ForgetReplica"
+	RuntimeService_ApplyAgent_FullMethodName              = "/reins.runtime.v1.RuntimeService/ApplyAgent"
+	RuntimeService_GetAgent_FullMethodName                = "/reins.runtime.v1.RuntimeService/GetAgent"
+	RuntimeService_ListAgents_FullMethodName              = "/reins.runtime.v1.RuntimeService/ListAgents"
+	RuntimeService_StartAgent_FullMethodName              = "/reins.runtime.v1.RuntimeService/StartAgent"
+	RuntimeService_StopAgent_FullMethodName               = "/reins.runtime.v1.RuntimeService/StopAgent"
+	RuntimeService_DeleteAgent_FullMethodName             = "/reins.runtime.v1.RuntimeService/DeleteAgent"
+	RuntimeService_WatchAgent_FullMethodName              = "/reins.runtime.v1.RuntimeService/WatchAgent"
+	RuntimeService_RunCommand_FullMethodName              = "/reins.runtime.v1.RuntimeService/RunCommand"
+	RuntimeService_ReadFile_FullMethodName                = "/reins.runtime.v1.RuntimeService/ReadFile"
+	RuntimeService_WriteFile_FullMethodName               = "/reins.runtime.v1.RuntimeService/WriteFile"
+	RuntimeService_ListFiles_FullMethodName               = "/reins.runtime.v1.RuntimeService/ListFiles"
+	RuntimeService_WatchFiles_FullMethodName              = "/reins.runtime.v1.RuntimeService/WatchFiles"
+	RuntimeService_CheckpointSandbox_FullMethodName       = "/reins.runtime.v1.RuntimeService/CheckpointSandbox"
+	RuntimeService_ListSandboxCheckpoints_FullMethodName  = "/reins.runtime.v1.RuntimeService/ListSandboxCheckpoints"
+	RuntimeService_RestoreSandbox_FullMethodName          = "/reins.runtime.v1.RuntimeService/RestoreSandbox"
+	RuntimeService_DeleteSandboxCheckpoint_FullMethodName = "/reins.runtime.v1.RuntimeService/DeleteSandboxCheckpoint"
+	RuntimeService_GetSession_FullMethodName              = "/reins.runtime.v1.RuntimeService/GetSession"
+	RuntimeService_ConfigureSession_FullMethodName        = "/reins.runtime.v1.RuntimeService/ConfigureSession"
+	RuntimeService_GetSessionContext_FullMethodName       = "/reins.runtime.v1.RuntimeService/GetSessionContext"
+	RuntimeService_ListSessions_FullMethodName            = "/reins.runtime.v1.RuntimeService/ListSessions"
+	RuntimeService_ResetSession_FullMethodName            = "/reins.runtime.v1.RuntimeService/ResetSession"
+	RuntimeService_SubmitTurn_FullMethodName              = "/reins.runtime.v1.RuntimeService/SubmitTurn"
+	RuntimeService_GetTurn_FullMethodName                 = "/reins.runtime.v1.RuntimeService/GetTurn"
+	RuntimeService_ListTurns_FullMethodName               = "/reins.runtime.v1.RuntimeService/ListTurns"
+	RuntimeService_GetTurnTrace_FullMethodName            = "/reins.runtime.v1.RuntimeService/GetTurnTrace"
+	RuntimeService_SteerTurn_FullMethodName               = "/reins.runtime.v1.RuntimeService/SteerTurn"
+	RuntimeService_CancelTurn_FullMethodName              = "/reins.runtime.v1.RuntimeService/CancelTurn"
+	RuntimeService_CreateAsk_FullMethodName               = "/reins.runtime.v1.RuntimeService/CreateAsk"
+	RuntimeService_ClaimAsk_FullMethodName                = "/reins.runtime.v1.RuntimeService/ClaimAsk"
+	RuntimeService_ReportAsk_FullMethodName               = "/reins.runtime.v1.RuntimeService/ReportAsk"
+	RuntimeService_WithdrawAsk_FullMethodName             = "/reins.runtime.v1.RuntimeService/WithdrawAsk"
+	RuntimeService_CreateToken_FullMethodName             = "/reins.runtime.v1.RuntimeService/CreateToken"
+	RuntimeService_ListTokens_FullMethodName              = "/reins.runtime.v1.RuntimeService/ListTokens"
+	RuntimeService_RevokeToken_FullMethodName             = "/reins.runtime.v1.RuntimeService/RevokeToken"
+	RuntimeService_GetIdentity_FullMethodName             = "/reins.runtime.v1.RuntimeService/GetIdentity"
+	RuntimeService_ListReplicas_FullMethodName            = "/reins.runtime.v1.RuntimeService/ListReplicas"
+	RuntimeService_ForgetReplica_FullMethodName           = "/reins.runtime.v1.RuntimeService/ForgetReplica"
 )
 
 // RuntimeServiceClient is the client API for RuntimeService service.
@@ -96,6 +97,8 @@ type RuntimeServiceClient interface {
 	ListSandboxCheckpoints(ctx context.Context, in *ListSandboxCheckpointsRequest, opts ...grpc.CallOption) (*ListSandboxCheckpointsResponse, error)
 	// Puts an idle agent's files back as they were at a checkpoint. It is audited. Needs the admin scope.
 	RestoreSandbox(ctx context.Context, in *RestoreSandboxRequest, opts ...grpc.CallOption) (*RestoreSandboxResponse, error)
+	// Deletes one of a started agent's checkpoints. It is audited. Needs the admin scope.
+	DeleteSandboxCheckpoint(ctx context.Context, in *DeleteSandboxCheckpointRequest, opts ...grpc.CallOption) (*DeleteSandboxCheckpointResponse, error)
 	// Returns a session. Needs the run or read scope.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
@@ -312,6 +315,16 @@ func (c *runtimeServiceClient) RestoreSandbox(ctx context.Context, in *RestoreSa
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RestoreSandboxResponse)
 	err := c.cc.Invoke(ctx, RuntimeService_RestoreSandbox_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runtimeServiceClient) DeleteSandboxCheckpoint(ctx context.Context, in *DeleteSandboxCheckpointRequest, opts ...grpc.CallOption) (*DeleteSandboxCheckpointResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteSandboxCheckpointResponse)
+	err := c.cc.Invoke(ctx, RuntimeService_DeleteSandboxCheckpoint_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -567,6 +580,8 @@ type RuntimeServiceServer interface {
 	ListSandboxCheckpoints(context.Context, *ListSandboxCheckpointsRequest) (*ListSandboxCheckpointsResponse, error)
 	// Puts an idle agent's files back as they were at a checkpoint. It is audited. Needs the admin scope.
 	RestoreSandbox(context.Context, *RestoreSandboxRequest) (*RestoreSandboxResponse, error)
+	// Deletes one of a started agent's checkpoints. It is audited. Needs the admin scope.
+	DeleteSandboxCheckpoint(context.Context, *DeleteSandboxCheckpointRequest) (*DeleteSandboxCheckpointResponse, error)
 	// Returns a session. Needs the run or read scope.
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	// Makes a session or replaces its settings. Turns that have begun keep theirs. Needs the run scope.
@@ -665,6 +680,9 @@ func (UnimplementedRuntimeServiceServer) ListSandboxCheckpoints(context.Context,
 }
 func (UnimplementedRuntimeServiceServer) RestoreSandbox(context.Context, *RestoreSandboxRequest) (*RestoreSandboxResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RestoreSandbox not implemented")
+}
+func (UnimplementedRuntimeServiceServer) DeleteSandboxCheckpoint(context.Context, *DeleteSandboxCheckpointRequest) (*DeleteSandboxCheckpointResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteSandboxCheckpoint not implemented")
 }
 func (UnimplementedRuntimeServiceServer) GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
@@ -1002,6 +1020,24 @@ func _RuntimeService_RestoreSandbox_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RuntimeServiceServer).RestoreSandbox(ctx, req.(*RestoreSandboxRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RuntimeService_DeleteSandboxCheckpoint_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteSandboxCheckpointRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServiceServer).DeleteSandboxCheckpoint(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RuntimeService_DeleteSandboxCheckpoint_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServiceServer).DeleteSandboxCheckpoint(ctx, req.(*DeleteSandboxCheckpointRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1442,6 +1478,10 @@ var RuntimeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RestoreSandbox",
 			Handler:    _RuntimeService_RestoreSandbox_Handler,
+		},
+		{
+			MethodName: "DeleteSandboxCheckpoint",
+			Handler:    _RuntimeService_DeleteSandboxCheckpoint_Handler,
 		},
 		{
 			MethodName: "GetSession",

@@ -125,13 +125,29 @@ func (b *box) Checkpoints(context.Context) (all []sandbox.Checkpoint, _ error) {
 	return all, nil
 }
 
-func (b *box) Restore(ctx context.Context, id string) error {
+// findCheckpoint comes before an id is put in a path.
+func (b *box) findCheckpoint(ctx context.Context, id string) error {
 	known, err := b.Checkpoints(ctx)
-	if err != nil {
+	if err == nil && !slices.ContainsFunc(known, func(c sandbox.Checkpoint) bool { return c.ID == id }) {
+		return fmt.Errorf("checkpoint %q: %w", id, fs.ErrNotExist)
+	}
+	return err
+}
+
+// DeleteCheckpoint removes the label last, so that it can be repeated after a crash.
+func (b *box) DeleteCheckpoint(ctx context.Context, id string) error {
+	if err := b.findCheckpoint(ctx, id); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(known, func(c sandbox.Checkpoint) bool { return c.ID == id }) {
-		return fmt.Errorf("checkpoint %q: %w", id, fs.ErrNotExist)
+	if err := os.RemoveAll(b.checkpoints().Path(id + ".tar")); err != nil {
+		return err
+	}
+	return os.Remove(b.checkpoints().Path(id + ".json"))
+}
+
+func (b *box) Restore(ctx context.Context, id string) error {
+	if err := b.findCheckpoint(ctx, id); err != nil {
+		return err
 	}
 	if b.checkApart() != nil {
 		return errors.New("the workspace holds the home folder or Reins's own files, which a restore would remove")

@@ -241,9 +241,16 @@ func checkpoints(t *trial) {
 
 	for _, id := range []string{"missing", "..", "../" + first.ID} {
 		require.ErrorIs(t, saver.Restore(t.ctx, id), fs.ErrNotExist)
+		require.ErrorIs(t, saver.DeleteCheckpoint(t.ctx, id), fs.ErrNotExist)
 	}
 	assert.Equal(t, "two", t.sh("cat d/run"))
 	require.NoError(t, saver.Restore(t.ctx, first.ID))
 	assert.Equal(t, before, t.sh(describe))
 	t.sh("chmod 755 d")
+
+	require.NoError(t, saver.DeleteCheckpoint(t.ctx, second.ID))
+	require.ErrorIs(t, saver.Restore(t.ctx, second.ID), fs.ErrNotExist)
+	all, err = saver.Checkpoints(t.ctx)
+	require.NoError(t, err)
+	assert.Len(t, all, 1)
 }

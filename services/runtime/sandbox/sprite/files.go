@@ -182,15 +182,29 @@ func (b *box) Checkpoint(ctx context.Context, comment string) (sandbox.Checkpoin
 
 func (b *box) Restore(ctx context.Context, id string) error { return b.restore(ctx, id) }
 
-func (c client) restore(ctx context.Context, id string) (err error) {
-	if strings.Trim(id, ".") == "" || id == liveDisk {
-		err = fs.ErrNotExist
-	} else {
-		err = c.await(ctx, "/checkpoints/"+url.PathEscape(id)+"/restore", nil)
-	}
-	// The service says so in its progress, after a status of 200.
-	if err != nil && strings.Contains(err.Error(), "checkpoints/"+id+" not found") {
-		err = fs.ErrNotExist
+func (b *box) DeleteCheckpoint(ctx context.Context, id string) error {
+	return onCheckpoint(id, func(route string) error {
+		_, err := b.call(ctx, http.MethodDelete, b.url(route, nil), nil, maxReply)
+		return err
+	})
+}
+
+func (c client) restore(ctx context.Context, id string) error {
+	return onCheckpoint(id, func(route string) error {
+		err := c.await(ctx, route+"/restore", nil)
+		// The service says so in its progress, after a status of 200.
+		if err != nil && strings.Contains(err.Error(), "checkpoints/"+id+" not found") {
+			return fs.ErrNotExist
+		}
+		return err
+	})
+}
+
+// onCheckpoint keeps an id from naming anything else, such as the sprite itself.
+func onCheckpoint(id string, do func(route string) error) error {
+	err := fs.ErrNotExist
+	if strings.Trim(id, ".") != "" && !strings.Contains(id, "/") && id != liveDisk {
+		err = do("/checkpoints/" + url.PathEscape(id))
 	}
 	if err != nil {
 		return fmt.Errorf("checkpoint %q: %w", id, err)

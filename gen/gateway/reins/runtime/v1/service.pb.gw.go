@@ -799,6 +799,61 @@ func local_request_RuntimeService_RestoreSandbox_0(ctx context.Context, marshale
 	return msg, metadata, err
 }
 
+func request_RuntimeService_DeleteSandboxCheckpoint_0(ctx context.Context, marshaler runtime.Marshaler, client extRuntimev1.RuntimeServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq extRuntimev1.DeleteSandboxCheckpointRequest
+		metadata runtime.ServerMetadata
+		err      error
+	)
+	val, ok := pathParams["agent"]
+	if !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "agent")
+	}
+	protoReq.Agent, err = runtime.String(val)
+	if err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "agent", err)
+	}
+	val, ok = pathParams["id"]
+	if !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+	}
+	protoReq.Id, err = runtime.String(val)
+	if err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.DeleteSandboxCheckpoint(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_RuntimeService_DeleteSandboxCheckpoint_0(ctx context.Context, marshaler runtime.Marshaler, server extRuntimev1.RuntimeServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq extRuntimev1.DeleteSandboxCheckpointRequest
+		metadata runtime.ServerMetadata
+		err      error
+	)
+	val, ok := pathParams["agent"]
+	if !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "agent")
+	}
+	protoReq.Agent, err = runtime.String(val)
+	if err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "agent", err)
+	}
+	val, ok = pathParams["id"]
+	if !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+	}
+	protoReq.Id, err = runtime.String(val)
+	if err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+	}
+	msg, err := server.DeleteSandboxCheckpoint(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 func request_RuntimeService_GetSession_0(ctx context.Context, marshaler runtime.Marshaler, client extRuntimev1.RuntimeServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
 		protoReq extRuntimev1.GetSessionRequest
@@ -2304,6 +2359,26 @@ func RegisterRuntimeServiceHandlerServer(ctx context.Context, mux *runtime.Serve
 		}
 		forward_RuntimeService_RestoreSandbox_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodDelete, pattern_RuntimeService_DeleteSandboxCheckpoint_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/reins.runtime.v1.RuntimeService/DeleteSandboxCheckpoint", runtime.WithHTTPPathPattern("/v1/agents/{agent}/sandbox/checkpoints/{id}"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_RuntimeService_DeleteSandboxCheckpoint_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_RuntimeService_DeleteSandboxCheckpoint_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodGet, pattern_RuntimeService_GetSession_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -3025,6 +3100,23 @@ func RegisterRuntimeServiceHandlerClient(ctx context.Context, mux *runtime.Serve
 		}
 		forward_RuntimeService_RestoreSandbox_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodDelete, pattern_RuntimeService_DeleteSandboxCheckpoint_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/reins.runtime.v1.RuntimeService/DeleteSandboxCheckpoint", runtime.WithHTTPPathPattern("/v1/agents/{agent}/sandbox/checkpoints/{id}"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_RuntimeService_DeleteSandboxCheckpoint_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_RuntimeService_DeleteSandboxCheckpoint_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodGet, pattern_RuntimeService_GetSession_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -3566,79 +3658,81 @@ func (m response_RuntimeService_GetIdentity_0) XXX_ResponseBody() interface{} {
 }
 
 var (
-	pattern_RuntimeService_ApplyAgent_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "agents", "agent"}, ""))
-	pattern_RuntimeService_GetAgent_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "agents", "agent"}, ""))
-	pattern_RuntimeService_ListAgents_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "agents"}, ""))
-	pattern_RuntimeService_StartAgent_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "start"}, ""))
-	pattern_RuntimeService_StopAgent_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "stop"}, ""))
-	pattern_RuntimeService_DeleteAgent_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "agents", "agent"}, ""))
-	pattern_RuntimeService_WatchAgent_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "events"}, ""))
-	pattern_RuntimeService_RunCommand_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "commands"}, ""))
-	pattern_RuntimeService_ReadFile_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "file"}, ""))
-	pattern_RuntimeService_WriteFile_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "file"}, ""))
-	pattern_RuntimeService_ListFiles_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "files"}, ""))
-	pattern_RuntimeService_WatchFiles_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "changes"}, ""))
-	pattern_RuntimeService_CheckpointSandbox_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "checkpoints"}, ""))
-	pattern_RuntimeService_ListSandboxCheckpoints_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "checkpoints"}, ""))
-	pattern_RuntimeService_RestoreSandbox_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4, 1, 0, 4, 1, 5, 5, 2, 6}, []string{"v1", "agents", "agent", "sandbox", "checkpoints", "id", "restore"}, ""))
-	pattern_RuntimeService_GetSession_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "agents", "agent", "sessions", "session"}, ""))
-	pattern_RuntimeService_ConfigureSession_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "agents", "agent", "sessions", "session"}, ""))
-	pattern_RuntimeService_GetSessionContext_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "context"}, ""))
-	pattern_RuntimeService_ListSessions_0           = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "sessions"}, ""))
-	pattern_RuntimeService_ResetSession_0           = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "reset"}, ""))
-	pattern_RuntimeService_SubmitTurn_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "turns"}, ""))
-	pattern_RuntimeService_GetTurn_0                = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id"}, ""))
-	pattern_RuntimeService_ListTurns_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "turns"}, ""))
-	pattern_RuntimeService_GetTurnTrace_0           = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6, 2, 7}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id", "trace"}, ""))
-	pattern_RuntimeService_SteerTurn_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6, 2, 7}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id", "steer"}, ""))
-	pattern_RuntimeService_CancelTurn_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6, 2, 7}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id", "cancel"}, ""))
-	pattern_RuntimeService_CreateAsk_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "asks"}, ""))
-	pattern_RuntimeService_ClaimAsk_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "asks", "id", "claim"}, ""))
-	pattern_RuntimeService_ReportAsk_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "asks", "id", "result"}, ""))
-	pattern_RuntimeService_WithdrawAsk_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "asks", "id", "withdraw"}, ""))
-	pattern_RuntimeService_CreateToken_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "tokens"}, ""))
-	pattern_RuntimeService_ListTokens_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "tokens"}, ""))
-	pattern_RuntimeService_RevokeToken_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "tokens", "id", "revoke"}, ""))
-	pattern_RuntimeService_GetIdentity_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "identity"}, ""))
-	pattern_RuntimeService_ListReplicas_0           = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "replicas"}, ""))
-	pattern_RuntimeService_ForgetReplica_0          = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "replicas", "id", "forget"}, ""))
+	pattern_RuntimeService_ApplyAgent_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "agents", "agent"}, ""))
+	pattern_RuntimeService_GetAgent_0                = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "agents", "agent"}, ""))
+	pattern_RuntimeService_ListAgents_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "agents"}, ""))
+	pattern_RuntimeService_StartAgent_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "start"}, ""))
+	pattern_RuntimeService_StopAgent_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "stop"}, ""))
+	pattern_RuntimeService_DeleteAgent_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "agents", "agent"}, ""))
+	pattern_RuntimeService_WatchAgent_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "events"}, ""))
+	pattern_RuntimeService_RunCommand_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "commands"}, ""))
+	pattern_RuntimeService_ReadFile_0                = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "file"}, ""))
+	pattern_RuntimeService_WriteFile_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "file"}, ""))
+	pattern_RuntimeService_ListFiles_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "files"}, ""))
+	pattern_RuntimeService_WatchFiles_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "changes"}, ""))
+	pattern_RuntimeService_CheckpointSandbox_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "checkpoints"}, ""))
+	pattern_RuntimeService_ListSandboxCheckpoints_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "agents", "agent", "sandbox", "checkpoints"}, ""))
+	pattern_RuntimeService_RestoreSandbox_0          = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4, 1, 0, 4, 1, 5, 5, 2, 6}, []string{"v1", "agents", "agent", "sandbox", "checkpoints", "id", "restore"}, ""))
+	pattern_RuntimeService_DeleteSandboxCheckpoint_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4, 1, 0, 4, 1, 5, 5}, []string{"v1", "agents", "agent", "sandbox", "checkpoints", "id"}, ""))
+	pattern_RuntimeService_GetSession_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "agents", "agent", "sessions", "session"}, ""))
+	pattern_RuntimeService_ConfigureSession_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "agents", "agent", "sessions", "session"}, ""))
+	pattern_RuntimeService_GetSessionContext_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "context"}, ""))
+	pattern_RuntimeService_ListSessions_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "agents", "agent", "sessions"}, ""))
+	pattern_RuntimeService_ResetSession_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "reset"}, ""))
+	pattern_RuntimeService_SubmitTurn_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "turns"}, ""))
+	pattern_RuntimeService_GetTurn_0                 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id"}, ""))
+	pattern_RuntimeService_ListTurns_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5}, []string{"v1", "agents", "agent", "sessions", "session", "turns"}, ""))
+	pattern_RuntimeService_GetTurnTrace_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6, 2, 7}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id", "trace"}, ""))
+	pattern_RuntimeService_SteerTurn_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6, 2, 7}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id", "steer"}, ""))
+	pattern_RuntimeService_CancelTurn_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4, 2, 5, 1, 0, 4, 1, 5, 6, 2, 7}, []string{"v1", "agents", "agent", "sessions", "session", "turns", "turn_id", "cancel"}, ""))
+	pattern_RuntimeService_CreateAsk_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "asks"}, ""))
+	pattern_RuntimeService_ClaimAsk_0                = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "asks", "id", "claim"}, ""))
+	pattern_RuntimeService_ReportAsk_0               = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "asks", "id", "result"}, ""))
+	pattern_RuntimeService_WithdrawAsk_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "asks", "id", "withdraw"}, ""))
+	pattern_RuntimeService_CreateToken_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "tokens"}, ""))
+	pattern_RuntimeService_ListTokens_0              = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "tokens"}, ""))
+	pattern_RuntimeService_RevokeToken_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "tokens", "id", "revoke"}, ""))
+	pattern_RuntimeService_GetIdentity_0             = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "identity"}, ""))
+	pattern_RuntimeService_ListReplicas_0            = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "replicas"}, ""))
+	pattern_RuntimeService_ForgetReplica_0           = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "replicas", "id", "forget"}, ""))
 )
 
 var (
-	forward_RuntimeService_ApplyAgent_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_GetAgent_0               = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListAgents_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_StartAgent_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_StopAgent_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_DeleteAgent_0            = runtime.ForwardResponseMessage
-	forward_RuntimeService_WatchAgent_0             = runtime.ForwardResponseStream
-	forward_RuntimeService_RunCommand_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_ReadFile_0               = runtime.ForwardResponseMessage
-	forward_RuntimeService_WriteFile_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListFiles_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_WatchFiles_0             = runtime.ForwardResponseStream
-	forward_RuntimeService_CheckpointSandbox_0      = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListSandboxCheckpoints_0 = runtime.ForwardResponseMessage
-	forward_RuntimeService_RestoreSandbox_0         = runtime.ForwardResponseMessage
-	forward_RuntimeService_GetSession_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_ConfigureSession_0       = runtime.ForwardResponseMessage
-	forward_RuntimeService_GetSessionContext_0      = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListSessions_0           = runtime.ForwardResponseMessage
-	forward_RuntimeService_ResetSession_0           = runtime.ForwardResponseMessage
-	forward_RuntimeService_SubmitTurn_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_GetTurn_0                = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListTurns_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_GetTurnTrace_0           = runtime.ForwardResponseMessage
-	forward_RuntimeService_SteerTurn_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_CancelTurn_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_CreateAsk_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_ClaimAsk_0               = runtime.ForwardResponseMessage
-	forward_RuntimeService_ReportAsk_0              = runtime.ForwardResponseMessage
-	forward_RuntimeService_WithdrawAsk_0            = runtime.ForwardResponseMessage
-	forward_RuntimeService_CreateToken_0            = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListTokens_0             = runtime.ForwardResponseMessage
-	forward_RuntimeService_RevokeToken_0            = runtime.ForwardResponseMessage
-	forward_RuntimeService_GetIdentity_0            = runtime.ForwardResponseMessage
-	forward_RuntimeService_ListReplicas_0           = runtime.ForwardResponseMessage
-	forward_RuntimeService_ForgetReplica_0          = runtime.ForwardResponseMessage
+	forward_RuntimeService_ApplyAgent_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_GetAgent_0                = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListAgents_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_StartAgent_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_StopAgent_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_DeleteAgent_0             = runtime.ForwardResponseMessage
+	forward_RuntimeService_WatchAgent_0              = runtime.ForwardResponseStream
+	forward_RuntimeService_RunCommand_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_ReadFile_0                = runtime.ForwardResponseMessage
+	forward_RuntimeService_WriteFile_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListFiles_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_WatchFiles_0              = runtime.ForwardResponseStream
+	forward_RuntimeService_CheckpointSandbox_0       = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListSandboxCheckpoints_0  = runtime.ForwardResponseMessage
+	forward_RuntimeService_RestoreSandbox_0          = runtime.ForwardResponseMessage
+	forward_RuntimeService_DeleteSandboxCheckpoint_0 = runtime.ForwardResponseMessage
+	forward_RuntimeService_GetSession_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_ConfigureSession_0        = runtime.ForwardResponseMessage
+	forward_RuntimeService_GetSessionContext_0       = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListSessions_0            = runtime.ForwardResponseMessage
+	forward_RuntimeService_ResetSession_0            = runtime.ForwardResponseMessage
+	forward_RuntimeService_SubmitTurn_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_GetTurn_0                 = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListTurns_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_GetTurnTrace_0            = runtime.ForwardResponseMessage
+	forward_RuntimeService_SteerTurn_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_CancelTurn_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_CreateAsk_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_ClaimAsk_0                = runtime.ForwardResponseMessage
+	forward_RuntimeService_ReportAsk_0               = runtime.ForwardResponseMessage
+	forward_RuntimeService_WithdrawAsk_0             = runtime.ForwardResponseMessage
+	forward_RuntimeService_CreateToken_0             = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListTokens_0              = runtime.ForwardResponseMessage
+	forward_RuntimeService_RevokeToken_0             = runtime.ForwardResponseMessage
+	forward_RuntimeService_GetIdentity_0             = runtime.ForwardResponseMessage
+	forward_RuntimeService_ListReplicas_0            = runtime.ForwardResponseMessage
+	forward_RuntimeService_ForgetReplica_0           = runtime.ForwardResponseMessage
 )
