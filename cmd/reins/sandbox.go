@@ -141,7 +141,7 @@ func sandboxWatchCommand() *cobra.Command {
 		for err == nil {
 			var next *runtimev1.WatchFilesResponse
 			if next, err = reports.Recv(); err == nil {
-				err = c.show(next.GetReport(), func() { printWatchReport(c.out, next.GetReport()) })
+				err = c.show(next.GetReport(), func() { c.out.Watch(next.GetReport()) })
 			}
 		}
 		if ctx.Err() != nil { // An interruption is how a watch is meant to end.
@@ -149,18 +149,6 @@ func sandboxWatchCommand() *cobra.Command {
 		}
 		return err
 	})
-}
-
-func printWatchReport(out *view.Printer, report *runtimev1.WatchReport) {
-	if report.GetReady() {
-		out.Line(view.Dim, "ready")
-	}
-	for _, change := range report.GetChanges() {
-		out.Line(view.Plain, "%-6s %s", change.GetType(), change.GetPath())
-	}
-	if report.GetOverflowed() {
-		out.Line(view.Dim, "and more")
-	}
 }
 
 func sandboxCheckpointCommand() *cobra.Command {

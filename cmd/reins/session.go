@@ -88,7 +88,7 @@ func sessionFollowCommand() *cobra.Command {
 		c.aside.Say(view.Dim, "Following. Ctrl-C stops.")
 		story, session := view.NewStory(c.out), request.GetSession()
 		err = narrate(ctx, feed, story, func(event *runtimev1.AgentEvent) (bool, error) {
-			if event.GetSession() != session {
+			if event.GetSession() != session && event.GetSession() != "" {
 				session = event.GetSession()
 				c.out.Line(view.Dim, "── session %s", session)
 			}

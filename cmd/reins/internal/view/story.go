@@ -64,6 +64,8 @@ func (s *Story) Tell(event *runtimev1.AgentEvent) {
 		s.resolved(change.RequestResolved)
 	case *runtimev1.AgentEvent_SandboxNotice:
 		s.out.Line(Alert, "! sandbox: %s", change.SandboxNotice.GetMessage())
+	case *runtimev1.AgentEvent_SandboxWatch:
+		s.out.Watch(change.SandboxWatch)
 	case *runtimev1.AgentEvent_SessionReset:
 		s.out.Line(Alert, "! the session was reset")
 	case *runtimev1.AgentEvent_TurnEnded:
@@ -114,5 +116,25 @@ func (s *Story) result(result *runtimev1.StepResult) {
 func (p *Printer) Handoff(to *runtimev1.Handoff) {
 	if to != nil {
 		p.Field("handed to", to.GetAgent()+", turn "+to.GetTurnId())
+	}
+}
+
+// Watch writes a watch's report, under its id if it has one.
+func (p *Printer) Watch(report *runtimev1.WatchReport) {
+	var name string
+	if report.GetWatch() != "" {
+		name = "watch " + report.GetWatch() + ": "
+	}
+	if report.GetReady() {
+		p.Line(Dim, "%sready", name)
+	}
+	for _, change := range report.GetChanges() {
+		p.Line(Plain, "%s%-6s %s", name, change.GetType(), change.GetPath())
+	}
+	if report.GetOverflowed() {
+		p.Line(Dim, "%sand more", name)
+	}
+	if report.GetError() != "" {
+		p.Line(Alert, "! %s%s", name, report.GetError())
 	}
 }

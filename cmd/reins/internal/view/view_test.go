@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/testenv"
@@ -119,4 +120,11 @@ func TestOutputKeepsBothEndsAndCountsTheRest(t *testing.T) {
 	var text strings.Builder
 	New(&text).Output(`{"error":"exit status 3","exitCode":3,"output":"` + strings.Repeat(`x\n`, 30) + `FAIL\n"}`)
 	assert.Equal(t, "  │ exit status 3\n"+strings.Repeat("  │ x\n", 3)+"  … (22 more lines)\n"+strings.Repeat("  │ x\n", 5)+"  │ FAIL\n", text.String())
+}
+
+func TestAStoryTellsWhatAWatchReports(t *testing.T) {
+	var text strings.Builder
+	report := &runtimev1.WatchReport{Watch: "src", Ready: true, Changes: []*runtimev1.FileChange{{Type: "write", Path: "a"}}, Error: "gone"}
+	NewStory(New(&text)).Tell(&runtimev1.AgentEvent{Change: &runtimev1.AgentEvent_SandboxWatch{SandboxWatch: report}})
+	assert.Equal(t, "watch src: ready\nwatch src: write  a\n! watch src: gone\n", text.String())
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -66,6 +67,8 @@ type server struct {
 	// connecting is a lock on link that a cancelled turn need not wait for.
 	connecting chan struct{}
 	link       *link
+	// missedBy is the id of the last turn that went without the server. A turn runs again after each decision.
+	missedBy atomic.Value
 }
 
 // Tools asks the server each time, which also finds out a connection that died while the turn was parked.
@@ -93,7 +96,9 @@ func (s *server) Tools(ctx context.Context, turn harness.Turn) ([]harness.Tool, 
 	if s.Required {
 		return nil, errors.New(problem)
 	}
-	s.Report(turn, sandbox.Notice{Kind: sandbox.MCPUnavailable, Subject: s.name, Message: "The turn goes on without some tools, since " + problem})
+	if id := turn.Info().TurnID; s.missedBy.Swap(id) != id {
+		s.Report(turn, sandbox.Notice{Kind: sandbox.MCPUnavailable, Subject: s.name, Message: "The turn goes on without some tools, since " + problem})
+	}
 	return nil, nil
 }
 
