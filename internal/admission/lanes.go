@@ -6,6 +6,7 @@ import (
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/auth"
+	"github.com/reins-dev/reins/internal/limits"
 )
 
 // lane is a kind of call with limits of its own, so that new work cannot crowd out those who see to the old.
@@ -49,4 +50,20 @@ func laneOf(method string, caller auth.Principal) lane {
 		}
 	}
 	return work
+}
+
+// Uploads counts the bytes of requests that are still arriving, each in its lane.
+type Uploads [lanes]*Pool
+
+// NewUploads returns empty pools.
+func NewUploads() (u Uploads) {
+	for l := range lanes {
+		u[l] = NewPool("bytes of bodies on their way", limits.CallBytes)
+	}
+	return u
+}
+
+// Of returns the share that a call of a public service draws on.
+func (u Uploads) Of(method string, caller auth.Principal) *Share {
+	return u[laneOf(method, caller)].Of(caller.GetTenant())
 }

@@ -58,16 +58,16 @@ func assertOverloaded(t *testing.T, limit string, hint time.Duration, overGRPC e
 }
 
 // crowd makes one call more than fit, all at once, and returns the first error. finish waits for all the rest to succeed.
-func crowd(t *testing.T, fit int, call func(i int) error) (refusal error, finish func()) {
+func crowd(t *testing.T, fit int, call func(i int) error) (finish func(), refusal error) {
 	results := make(chan error, fit+1)
 	for i := range fit + 1 {
 		go func() { results <- call(i) }()
 	}
-	return <-results, func() {
+	return func() {
 		for range fit {
 			require.NoError(t, <-results)
 		}
-	}
+	}, <-results
 }
 
 // untilRefused repeats a call from many goroutines, and returns how often it worked.
@@ -105,7 +105,7 @@ func TestAFloodOfWritesShutsOutNeitherDecisionsNorAnotherTenant(t *testing.T) {
 				"hooks": {"beforeStart": [{"run": ["sh", "-c", "until [ -e stop ]; do sleep 0.1; done; exit 1"]}]},
 				"harness": {"kind": "native", "model": {"provider": "scripted", "script": [{"text": "done"}]}}}`, root))
 			id, ctx := r.Ask("May I?"), r.Context()
-			refusal, finish := crowd(t, c.fit, func(i int) error {
+			finish, refusal := crowd(t, c.fit, func(i int) error {
 				_, err := r.Runtime.SubmitTurn(ctx, &runtimev1.SubmitTurnRequest{Agent: "slow", Session: strconv.Itoa(i), Text: c.text})
 				if err != nil && strings.Contains(err.Error(), "beforeStart") {
 					return nil
@@ -129,7 +129,7 @@ func TestAFloodOfWritesShutsOutNeitherDecisionsNorAnotherTenant(t *testing.T) {
 func TestWaitsAndStreamsPastTheirLimitsAreRefused(t *testing.T) {
 	r, other := startAlone(t)
 	id, ctx := r.Ask("May I?"), r.Context()
-	refusal, finish := crowd(t, limits.Waits, func(int) error {
+	finish, refusal := crowd(t, limits.Waits, func(int) error {
 		_, err := r.Inbox.GetPending(ctx, &supervisev1.GetPendingRequest{Id: id, Wait: durationpb.New(patience)})
 		return err
 	})
@@ -186,7 +186,7 @@ func TestSlowUploadsPastTheirLimitAreRefused(t *testing.T) {
 	large := `{"agent": "a", "prompt": "` + strings.Repeat("p", limits.Prompt) + `"}`
 	assert.Contains(t, r.Post("/v1/asks", large).Fails(fault.Overloaded), fmt.Sprint(limits.CallBytes, " bytes of bodies"))
 	other.Post("/v1/asks", large).OK()
-	r.Approve(r.Ask("Small?"))
+	r.Post("/v1/pending/"+r.Ask("Small?")+"/decision", `{"kind": "approve", "input": `+large+`}`).OK()
 }
 
 // In a cluster the agent's files tie its turns to one replica, of whose load the other must learn.

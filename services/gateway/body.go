@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/auth"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/limits"
 )
@@ -54,7 +55,7 @@ func (g *gateway) receiveBody(r *http.Request, c *call) (err error) {
 	if err != nil {
 		return err
 	}
-	share, size := g.uploads.Of(caller.GetToken().GetTenant()), cmp.Or(max(r.ContentLength, 0), limits.Request)
+	share, size := g.uploads.Of(c.FullMethod(), auth.Principal{Token: caller.GetToken()}), cmp.Or(max(r.ContentLength, 0), limits.Request)
 	if err := share.Take(size); err != nil {
 		return err
 	}

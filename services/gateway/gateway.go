@@ -22,7 +22,6 @@ import (
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/admission"
 	"github.com/reins-dev/reins/internal/fault"
-	"github.com/reins-dev/reins/internal/limits"
 	"github.com/reins-dev/reins/internal/restjson"
 	"github.com/reins-dev/reins/services/gateway/routes"
 )
@@ -41,7 +40,7 @@ type gateway struct {
 	mux *runtime.ServeMux
 	// endpoints is keyed by the method and grpc-gateway's form of the path.
 	endpoints map[string]*endpoint
-	uploads   *admission.Pool
+	uploads   admission.Uploads
 }
 
 // New returns the handler of every HTTP route. Serve it directly: http.ServeMux would rewrite a session named "..".
@@ -54,7 +53,7 @@ func New(config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{Config: config, endpoints: map[string]*endpoint{}, uploads: admission.NewPool("bytes of bodies on their way", limits.CallBytes)}
+	g := &gateway{Config: config, endpoints: map[string]*endpoint{}, uploads: admission.NewUploads()}
 	for _, route := range all {
 		e, err := newEndpoint(route)
 		if err != nil {
