@@ -41,8 +41,9 @@ func agents(s *stage) {
 	})
 	s.timePage(page, "#/agents", ".rows li", "worker0000")
 	s.Deployment.Kill()
-	took := s.took(s.Deployment.Start)
-	s.times.add("Ready after `kill -9`", overCLI, took)
+	if took := s.took(s.Deployment.Start); s.err == nil {
+		s.times.add("Ready after `kill -9`", overCLI, took)
+	}
 }
 
 func offline(s *stage) {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,50 +19,78 @@ import (
 
 const (
 	modelKey = "made-up"
-	pairs    = 41
+	pairs    = 31
 )
 
 // codex runs the same turn through Reins and on a bare "codex app-server", by turns. Either way a new process resumes a
 // conversation, and the model answers at once.
 func codex(s *stage) {
-	var program atomic.Value
+	// What the server has started is looked at from inside the model's call, while it runs.
+	var look atomic.Bool
+	seen := make(chan started, 1)
 	model := modeltest.New(s, func(modeltest.Request) []modeltest.Item {
-		if program.Load() == nil {
-			program.Store(s.runningCodex())
+		if look.Swap(false) {
+			seen <- s.started()
 		}
 		return []modeltest.Item{modeltest.Say("done")}
 	}, modeltest.LastOnly())
 	model.Key = modelKey
-	bare := &bareCodex{workspace: s.folder(), home: s.folder(), env: s.Deployment.Env}
+	bare := &bareCodex{workspace: s.folder(), home: s.folder()}
 	s.do(s.apply("coder", fmt.Sprintf("workspace: {root: %q}\nharness: {kind: codex, model: {baseUrl: %q}}", bare.workspace, model.URL)))
 	through := func() error {
 		turn, err := s.turn("coder", "s", "Say done", completed)
 		return expect(err, turn.GetText(), "done")
 	}
-	s.do(through)
-	bare.program, _ = program.Load().(string)
+	var own []time.Duration
+	for range mostRuns {
+		look.Store(true)
+		before := usage.CPU(s.pid())
+		if s.do(through); s.err != nil {
+			return
+		}
+		running := <-seen
+		bare.program, own = running.codex, append(own, usage.CPU(s.pid())-before+running.launcher)
+	}
+	s.times.add("CPU time of the server and the launcher in a turn", overGRPC, median(own))
+	if s.cpu { // A Codex that has ended has taken its CPU time with it.
+		return
+	}
+	// Whatever else it might ask for goes to the stand-in, which refuses it.
+	bare.env = append(slices.Clone(s.Deployment.Env), "HTTP_PROXY="+model.Root, "HTTPS_PROXY="+model.Root, "NO_PROXY=127.0.0.1")
 	s.file(bare.home, "config.toml", s.codexConfig(model.URL))
-	s.do(bare.turn)
+	for range mostRuns { // The two conversations are then as long.
+		s.do(bare.turn)
+	}
 	var with, without, more []time.Duration
 	for range pairs {
 		a, b := s.took(through), s.took(bare.turn)
 		with, without, more = append(with, a), append(without, b), append(more, a-b)
 	}
-	if s.err == nil && !s.cpu { // An ended Codex has taken its CPU time with it.
+	if s.err == nil {
 		s.times.add("A turn through Reins", overGRPC, median(with))
 		s.times.add("The same on a bare `codex app-server`", overGRPC, median(without))
 		s.times.add(fmt.Sprintf("Reins's share: the median difference of %d pairs", pairs), overGRPC, median(more))
 	}
 }
 
-// runningCodex returns the program that the server has started, which is not the script on PATH.
-func (s *stage) runningCodex() string {
-	for _, pid := range usage.Tree(s.Deployment.Nodes[0].PID()) {
-		if path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); filepath.Base(path) == "codex" {
-			return path
+func (s *stage) pid() int { return s.Deployment.Nodes[0].PID() }
+
+// started holds the path of the real Codex, which is not the script on PATH, and the CPU time of its launcher.
+type started struct {
+	codex    string
+	launcher time.Duration
+}
+
+func (s *stage) started() (found started) {
+	for _, pid := range usage.Tree(s.pid())[1:] {
+		switch path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); {
+		case path == s.program:
+			found.launcher += usage.CPU(pid)
+		case filepath.Base(path) == "codex":
+			found.codex = path
 		}
 	}
-	return ""
+	return found
 }
 
 // codexConfig returns the settings that Reins gave Codex, with the model in place of Reins's proxy.

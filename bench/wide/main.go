@@ -35,7 +35,7 @@ func scenes() []scene {
 		{"files", "files under watch", 100, 100_000, files},
 		{"memory", "facts", 10, 5000, memory},
 		{"offline", "rules or steps", 10, 5000, offline},
-		{"codex", "earlier turns", 1, 0, codex},
+		{"codex", "Codex", 1, 0, codex},
 	}
 }
 

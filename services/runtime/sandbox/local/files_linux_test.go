@@ -1,6 +1,7 @@
 package local_test
 
 import (
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -9,7 +10,29 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
+
+func TestAPageOfALargeFolderLooksOnlyAtItsOwnFiles(t *testing.T) {
+	const count = 500
+	spec := newSpec(t)
+	spec.Unconfined = true
+	for i := range count {
+		put(t, filepath.Join(spec.Workspace, fmt.Sprintf("%03d", i)), "")
+	}
+	require.NoError(t, unix.Mkfifo(filepath.Join(spec.Workspace, "pipe"), 0o600))
+	lister := open(t, spec).(sandbox.Lister)
+	// Reading a name allocates once, and looking at its file several times.
+	require.Less(t, testing.AllocsPerRun(3, func() {
+		page, err := lister.ListFiles(t.Context(), ".", "099", 2)
+		require.NoError(t, err)
+		require.Len(t, page, 2)
+		require.Equal(t, "100", page[0].Name)
+	}), float64(2*count))
+	_, err := lister.ListFiles(t.Context(), "pipe", "", 2)
+	require.ErrorIs(t, err, unix.ENOTDIR)
+}
 
 func TestReadAndWrite(t *testing.T) {
 	spec := newSpec(t)
