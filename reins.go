@@ -14,8 +14,7 @@ import (
 	"github.com/reins-dev/reins/services/runtime/sandbox/local"
 )
 
-// Main must come first in main, and in TestMain. The local sandbox starts each command through a second copy of the
-// program, in which Main does that job and never returns.
+// Main must come first in main. It hides the passwords in the command line, which agents' commands can read.
 func Main() { local.Main() }
 
 // Extensions registers what the program adds, under names that start with "x-".

@@ -21,13 +21,8 @@ const maxBlocked = 100
 
 var errClosed = errors.New("the sandbox is closed")
 
-// Main must come first in main, and in the TestMain of every package that starts commands.
-// In a process that was started as a command's launcher, it does that job and never returns.
-// In any other, it hides the passwords in the command line, which commands can read.
-func Main() {
-	launcher.Main()
-	hidePasswords()
-}
+// Main must come first in main. It hides the passwords in the command line, which commands can read.
+func Main() { hidePasswords() }
 
 // CanConfine says why this system cannot confine an agent, if it cannot.
 func CanConfine() error { return launcher.CanConfine() }

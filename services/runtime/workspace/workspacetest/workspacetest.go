@@ -1,5 +1,4 @@
 // Package workspacetest checks that a kind of workspace does what Reins relies on.
-// It uses the local sandbox, so the package's TestMain must call reins.Main first.
 package workspacetest
 
 import (

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// launcherFlag looks like a flag so that a program that forgot Main refuses it, and does not start over.
 const launcherFlag = "--sandbox-launcher"
 
 // trialFlag starts a launcher that only shows whether it can take charge.
@@ -29,8 +28,9 @@ const (
 	exitSignalBase = 128
 )
 
-// Main does the launcher's job and exits, if that is what this process was started for.
-func Main() {
+// init does the launcher's job and exits, if that is what this process was started for. This package imports little, so
+// it comes before most of the program's initialization, which every command would otherwise wait for.
+func init() {
 	if len(os.Args) == 2 && os.Args[1] == launcherFlag {
 		os.Exit(run(os.NewFile(ordersFD, "orders"), os.NewFile(reportsFD, "reports")))
 	}

@@ -75,7 +75,7 @@ func handOver(job Job, orders io.Writer, status io.Reader) error {
 		err = gob.NewDecoder(status).Decode(&failure)
 	}
 	if err != nil {
-		return fmt.Errorf("the launcher did not answer (main and TestMain must call local.Main first): %w", err)
+		return fmt.Errorf("the launcher did not answer: %w", err)
 	}
 	if failure != "" {
 		return errors.New(failure)

@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Main has nothing to do on Windows, where a job object takes the launcher's place.
-func Main() {}
-
 // Start runs a job in a job object, whose processes end when its handle closes.
 func Start(job Job, streams Streams) (*Process, error) {
 	if job.Policy != nil {
