@@ -9,6 +9,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	sdk "github.com/coder/acp-go-sdk"
+	exact "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/kballard/go-shellquote"
 
 	"github.com/reins-dev/reins/internal/exactjson"
@@ -54,14 +56,22 @@ func otherCall(c *toolCall) harness.Call {
 	return harness.Call{Tool: tool, Input: exactjson.Encode(input), Prompt: child.Quote(c.title)}
 }
 
+// readInput matches keys exactly, as the programs do. Otherwise a model could add "Command" beside "command", and
+// have the one shown while the other runs.
+func readInput(input json.RawMessage, into any) error {
+	return exact.Unmarshal(child.Arguments(input), into, jsontext.AllowInvalidUTF8(true))
+}
+
 func (r *run) shellCall(c *toolCall) harness.Call {
 	var input struct {
-		Command                   json.RawMessage
-		Cwd, Workdir, Description string
+		Command     json.RawMessage `json:"command"`
+		Cwd         string          `json:"cwd"`
+		Workdir     string          `json:"workdir"`
+		Description string          `json:"description"`
 	}
 	var command string
 	var words []string
-	if json.Unmarshal(c.input, &input) == nil && json.Unmarshal(input.Command, &command) != nil && json.Unmarshal(input.Command, &words) == nil {
+	if readInput(c.input, &input) == nil && json.Unmarshal(input.Command, &command) != nil && json.Unmarshal(input.Command, &words) == nil {
 		command = shellquote.Join(words...)
 	}
 	if command == "" {
@@ -80,12 +90,18 @@ func (r *run) shellCall(c *toolCall) harness.Call {
 // readCall is read-only if all the places that it names are in the workspace.
 func (r *run) readCall(c *toolCall) harness.Call {
 	var given struct {
-		Path, Pattern string
-		FilePath      string
-		SnakePath     string `json:"file_path"`
+		Path      string `json:"path"`
+		Pattern   string `json:"pattern"`
+		FilePath  string `json:"filePath"`
+		SnakePath string `json:"file_path"`
 	}
-	_ = json.Unmarshal(c.input, &given) // A program that gives no input has locations.
-	places := []string{cmp.Or(given.FilePath, given.SnakePath, given.Path)}
+	// A program that gives no input has locations.
+	if readInput(c.input, &given) != nil {
+		call := otherCall(c)
+		call.Invalid = "the call's input must be an object whose path and pattern are text"
+		return call
+	}
+	places := []string{cmp.Or(given.FilePath, given.SnakePath, given.Path), given.SnakePath, given.Path}
 	for _, location := range c.locations {
 		places = append(places, location.Path)
 		places[0] = cmp.Or(places[0], location.Path)

@@ -2,7 +2,6 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -64,7 +63,7 @@ func describeClaude(ctx context.Context, r *run, c *toolCall) (harness.Call, boo
 		New  string `json:"new_string"`
 		All  bool   `json:"replace_all"`
 	}
-	if c.name != "Edit" || json.Unmarshal(c.input, &edit) != nil || edit.Old == "" {
+	if c.name != "Edit" || readInput(c.input, &edit) != nil || edit.Old == "" {
 		return harness.Call{}, false
 	}
 	content, err := r.Sandbox.ReadFile(ctx, r.absolute(edit.Path), limits.Reply)

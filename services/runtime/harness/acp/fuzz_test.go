@@ -34,6 +34,10 @@ func FuzzOnlyAReadInTheWorkspacePassesForOne(f *testing.F) {
 		`"kind":"search","rawInput":{"path":"a","pattern":"x"},"locations":[{"path":"../c"}]`,
 		`"kind":"edit","name":"Edit","rawInput":{"files":[{"filePath":"a","type":"delete"}]},"content":[{"type":"diff","path":"a","oldText":"x\n","newText":"y\n"}]`,
 		`"kind":"other","name":"mcp__s__t","title":"s_t","content":[{"type":"content","content":{"type":"text","text":"hi"}}]`,
+		`"kind":"execute","rawInput":{"command":"rm a","Command":"ls"}`,
+		`"kind":"read","rawInput":{"filePath":"../a","FILEPATH":"a"}`,
+		`"kind":"search","rawInput":{"path":"..","file_path":"a"}`,
+		`"kind":"search","rawInput":{"pattern":1,"path":".."}`,
 		`"kind":"fetch","rawInput":{"url":"a","url":"b"}`,
 	} {
 		for program := range uint8(4) {
@@ -59,7 +63,17 @@ func FuzzOnlyAReadInTheWorkspacePassesForOne(f *testing.F) {
 		if c.kind == sdk.ToolKindExecute && call.Invalid == "" {
 			require.Contains(t, []string{"shell", child.AskUser}, call.Tool, "a rule about commands would miss it")
 		}
+		// The programs are JavaScript, to which a key in another case is another key.
+		var given, asked map[string]any
+		_, _ = json.Unmarshal(c.input, &given), json.Unmarshal(call.Input, &asked)
+		if command, isText := given["command"].(string); isText && call.Tool == "shell" && asked["command"] != nil {
+			require.Equal(t, command, asked["command"])
+		}
 		if call.ReadOnly {
+			for _, key := range []string{"path", "filePath", "file_path"} {
+				path, _ := given[key].(string)
+				c.locations = append(c.locations, sdk.ToolCallLocation{Path: path})
+			}
 			require.Contains(t, []sdk.ToolKind{sdk.ToolKindRead, sdk.ToolKindSearch}, c.kind)
 			var shown sdk.ToolCallLocation
 			require.NoError(t, json.Unmarshal(call.Input, &shown))
