@@ -24,6 +24,8 @@ func FuzzAnAcceptedBodyLosesNothing(f *testing.F) {
 		&runtimev1.AgentEvent{}, &auditv1.Entry{}, &auditv1.Receipt{},
 	}
 	f.Add(uint8(6), []byte(`{"entries":[{"seq":1,"line":"{}","proof":["AAE="]}]}`))
+	f.Add(uint8(5), []byte(`{"kind":"token.revoked","at":"9999-12-31T23:59:59-01:00"}`))
+	f.Add(uint8(5), []byte(`{"kind":"token.revoked","at":"0000-01-01T00:00:00+01:00"}`))
 	for i, kind := range kinds[:6] {
 		for seed := range 5 {
 			text, err := restjson.Marshal(rapid.Custom(func(r *rapid.T) proto.Message {

@@ -74,7 +74,8 @@ func scalar(text string, field *shape.Field) (any, bool) {
 		}
 	case shape.Timestamp:
 		at, err := time.Parse(time.RFC3339Nano, text)
-		return timestamppb.New(at).ProtoReflect(), err == nil
+		// An offset can carry a time past the years that RFC 3339 can write in UTC.
+		return timestamppb.New(at).ProtoReflect(), err == nil && at.UTC().Year() >= 0 && at.UTC().Year() <= 9999
 	case shape.Duration:
 		d, err := time.ParseDuration(text)
 		return durationpb.New(d).ProtoReflect(), err == nil

@@ -31,7 +31,7 @@ type Approvals struct {
 type Answerers struct {
 	User   string          `json:"user,omitempty"`
 	Policy string          `json:"policy,omitempty"`
-	Scope  json.RawMessage `json:"scope,omitempty"`
+	Scope  json.RawMessage `json:"scope,omitzero"`
 }
 
 // Escalation lets more people answer once an action has waited.

@@ -4,6 +4,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reins-dev/reins/internal/exactjson"
 )
 
 func TestApprovalsThatCouldNotBeKeptAreRefused(t *testing.T) {
@@ -21,4 +24,10 @@ func TestApprovalsThatCouldNotBeKeptAreRefused(t *testing.T) {
 		_, err := Parse([]byte(`{name: a, harness: {kind: external}, approvals: ` + approvals + `}`))
 		assert.ErrorContains(t, err, key, approvals)
 	}
+}
+
+func TestAnEmptyScopeIsStoredAsItself(t *testing.T) {
+	p, err := Parse([]byte("name: a\nharness: {kind: external}\napprovals: {answerers: {policy: p, scope: {}}}"))
+	require.NoError(t, err)
+	assert.Contains(t, string(exactjson.Encode(p)), `"scope":{}`)
 }

@@ -35,6 +35,8 @@ func FuzzAPlanMeansTheSameAtEveryStop(f *testing.F) {
 	f.Add("name: &n a\nharness: {kind: external}\napprovals: {answerers: {policy: *n, scope: {most: 1.10}}, quorum: 2, expiresAfter: 24h, escalate: {after: 1h, to: {user: b}}}\n---\n")
 	f.Add("name: a\nworkspace: {lifecycle: durable}\nsandbox: {network: {allow: [a.example]}}\nharness: {kind: codex, useLogin: true}\n")
 	f.Add("name: a\nbudget: {costUsd: 1e-05}\nharness: {kind: native, model: {provider: scripted, script: [{calls: [{tool: shell, input: {}}]}]}}\n")
+	f.Add("name: a\nharness: {kind: native, model: {provider: scripted, script: [{tool: shell, input: null}]}}\n")
+	f.Add("name: a\nharness: {kind: x-own, options: {}}\napprovals: {excludeRequester: false, quorum: 2, answerers: {policy: p, scope: {}}}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := Parse([]byte(text))
 		if err != nil {
@@ -82,16 +84,16 @@ func simpleCommands(script string) (commands [][]string, simple bool) {
 			i++
 			command, inWord = append(command, c, script[i]), true
 			continue
-		case c == '`', c == '$' && rest != "" && (expands.MatchString(rest[:1]) || quote == 0 && strings.Contains(`'"`, rest[:1])):
+		case c == '`', c == '$' && rest != "" && (expands.MatchString(rest[:1]) || quote == 0 && strings.ContainsAny(rest[:1], `'"`)):
 			return nil, false
 		case c == quote:
 			quote = 0
 		case quote != 0:
 		case c == '\'' || c == '"':
 			quote = c
-		case c == '#' && !inWord, strings.Contains("()<>", script[i:i+1]), c == '&' && !strings.HasPrefix(rest, "&"):
+		case c == '#' && !inWord, strings.ContainsRune("()<>", rune(c)), c == '&' && !strings.HasPrefix(rest, "&"):
 			return nil, false
-		case strings.Contains(";&|\n", script[i:i+1]):
+		case strings.ContainsRune(";&|\n", rune(c)):
 			if c == '&' {
 				i = len(script) - len(rest)
 			}

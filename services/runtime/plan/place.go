@@ -46,7 +46,7 @@ type Sandbox struct {
 	// BaseURL is the provider's service, and TokenEnv names the server's variable that holds its token.
 	BaseURL  string          `json:"baseUrl,omitempty"`
 	TokenEnv string          `json:"tokenEnv,omitempty"`
-	Options  json.RawMessage `json:"options,omitempty"`
+	Options  json.RawMessage `json:"options,omitzero"`
 }
 
 // Workspace is the folder that the agent works in.
@@ -61,7 +61,7 @@ type Workspace struct {
 	Repository string          `json:"repository,omitempty"`
 	Ref        string          `json:"ref,omitempty"`
 	TokenEnv   string          `json:"tokenEnv,omitempty"`
-	Options    json.RawMessage `json:"options,omitempty"`
+	Options    json.RawMessage `json:"options,omitzero"`
 	Watches    []Watch         `json:"watches,omitempty"`
 }
 

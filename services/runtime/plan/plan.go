@@ -55,7 +55,7 @@ type Harness struct {
 	// UseLogin places the server user's saved login inside the sandbox, instead of using a key.
 	UseLogin bool `json:"useLogin,omitzero"`
 	// Options are an extension's own settings.
-	Options json.RawMessage `json:"options,omitempty"`
+	Options json.RawMessage `json:"options,omitzero"`
 	// Agent names a known ACP program. Any other needs Mode, a mode in which it asks, or AlwaysAsks.
 	Agent      string `json:"agent,omitempty"`
 	Mode       string `json:"mode,omitempty"`
