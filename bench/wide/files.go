@@ -36,7 +36,7 @@ func files(s *stage) {
 	root := s.workspace()
 	s.do(s.apply("filer", scripted(fmt.Sprintf("workspace: {root: %q, watches: [{recursive: true}]}\ntools: {allow: [shell]}", root),
 		slices.Repeat([]string{"{tool: shell, input: {command: 'ls report.txt'}}"}, 10)...)))
-	s.timeOnce("Start the agent and its watch", overGRPC, func() error {
+	s.timeOnce("Start the agent and its watch", func() error {
 		reply, err := s.Runtime.StartAgent(s.ctx, &runtimev1.StartAgentRequest{Agent: "filer"})
 		return expect(err, reply.GetAgent().GetStatus(), runtimev1.AgentStatus_AGENT_STATUS_STARTED)
 	})
@@ -71,13 +71,13 @@ func files(s *stage) {
 		return holds(err, next.String(), `"note"`, 1)
 	})
 	var checkpoint string
-	s.timeOnce("Checkpoint", overGRPC, func() error {
+	s.timeOnce("Checkpoint", func() error {
 		reply, err := s.Runtime.CheckpointSandbox(s.ctx, &runtimev1.CheckpointSandboxRequest{Agent: "filer"})
 		checkpoint = reply.GetCheckpoint().GetId()
 		return err
 	})
 	s.file(root, "note", "spoiled")
-	s.timeOnce("Restore", overGRPC, func() error {
+	s.timeOnce("Restore", func() error {
 		if _, err := s.Runtime.RestoreSandbox(s.ctx, &runtimev1.RestoreSandboxRequest{Agent: "filer", Id: checkpoint, Force: true}); err != nil {
 			return err
 		}

@@ -137,7 +137,7 @@ func inbox(s *stage) {
 	}
 	s.timePage(page, "#/inbox", ".rows li", "read_file")
 	s.timePage("A page of the audit log", "#/audit", "main", "request.created")
-	s.timeOnce("Stop their agent", overGRPC, func() error {
+	s.timeOnce("Stop their agent", func() error {
 		if _, err := s.Runtime.StopAgent(s.ctx, &runtimev1.StopAgentRequest{Agent: "bench"}); err != nil {
 			return err
 		}
@@ -174,7 +174,7 @@ func tenants(s *stage) {
 		})
 	}
 	const asks = 2000
-	s.timeOnce("2,000 asks and decisions among them", overGRPC, times64(asks, func(i int) error {
+	s.timeOnce("2,000 asks and decisions among them", times64(asks, func(i int) error {
 		id, err := s.ask(callers[i%s.size], "{}")
 		return cmp.Or(err, s.approve(callers[i%s.size], id, ""))
 	}))

@@ -97,9 +97,9 @@ func (s *stage) timeFresh(feature string, by way, fresh func() job) {
 	s.repeat(feature, by, mostRuns, fresh)
 }
 
-// timeOnce is time for a job that cannot be repeated.
-func (s *stage) timeOnce(feature string, by way, work job) {
-	s.repeat(feature, by, 1, func() job { return work })
+// timeOnce is time for a job over gRPC that cannot be repeated.
+func (s *stage) timeOnce(feature string, work job) {
+	s.repeat(feature, overGRPC, 1, func() job { return work })
 }
 
 func (s *stage) repeat(feature string, by way, most int, fresh func() job) {

@@ -78,7 +78,7 @@ func steps(s *stage) {
 	root := s.reportRoot()
 	s.do(s.apply("long", scripted(root, append(slices.Repeat([]string{reading}, s.size-1), asking)...)))
 	var turn *runtimev1.Turn
-	s.timeOnce("Run the turn", overGRPC, func() (err error) {
+	s.timeOnce("Run the turn", func() (err error) {
 		turn, err = s.turn("long", "s", cycle.Prompt, parked)
 		return err
 	})
@@ -99,7 +99,7 @@ func steps(s *stage) {
 
 	s.do(s.apply("talker", fmt.Sprintf("%s\nbudget: {requests: 100000, toolCalls: 100000}\nharness: {kind: native, model: {provider: openai-chat, name: m, baseUrl: %q}}",
 		root, s.readingModel())))
-	s.timeOnce("Run it with a model over HTTP, folding", overGRPC, s.completes("talker", cycle.ToolResult[:20], s.size))
+	s.timeOnce("Run it with a model over HTTP, folding", s.completes("talker", cycle.ToolResult[:20], s.size))
 	s.timePage("Its trace", "#/inbox/"+id, ".steps li", "shell")
 }
 
@@ -139,7 +139,7 @@ func held(s *stage) {
 		})
 	}
 	id, fill := hold("s")
-	s.timeOnce("Submit them", overGRPC, fill)
+	s.timeOnce("Submit them", fill)
 	const turns = "/agents/busy/sessions/s/turns"
 	s.time("A page of turns", overGRPC, func() error {
 		page, err := s.Runtime.ListTurns(s.ctx, &runtimev1.ListTurnsRequest{Agent: "busy", Session: "s", Limit: 10})
@@ -155,7 +155,7 @@ func held(s *stage) {
 	s.time("All the turns", overGRPC, all("s"))
 	s.time("All the turns", overREST, s.getAll(turns, s.size+1))
 	s.time("The request that holds them", overREST, s.get("/pending/"+id, fmt.Sprintf(`"queued":%d`, s.size), 1))
-	s.timeOnce("Reset the session", overGRPC, func() error {
+	s.timeOnce("Reset the session", func() error {
 		reply, err := s.Runtime.ResetSession(s.ctx, &runtimev1.ResetSessionRequest{Agent: "busy", Session: "s"})
 		return expect(err, reply.GetSession().GetGeneration(), 1)
 	})
@@ -164,7 +164,7 @@ func held(s *stage) {
 	id, fill = hold("drained")
 	s.do(fill)
 	s.do(s.apply("busy", scripted("")))
-	s.timeOnce("Answer, and run them all", overGRPC, func() error {
+	s.timeOnce("Answer, and run them all", func() error {
 		newest, err := s.Runtime.ListTurns(s.ctx, &runtimev1.ListTurnsRequest{Agent: "busy", Session: "drained", Limit: 1})
 		if err == nil {
 			err = s.approve(s.Client, id, `"yes"`)
@@ -185,7 +185,7 @@ func memory(s *stage) {
 		facts[i] = fmt.Sprintf("{tool: remember, input: {text: 'The service number%d is owned by team%d and deploys on day%d'}}", i, i%50, i%7)
 	}
 	s.do(s.apply("learner", scripted(plan, facts...)))
-	s.timeOnce("Remember them", overGRPC, s.completes("learner", "", s.size))
+	s.timeOnce("Remember them", s.completes("learner", "", s.size))
 	s.do(s.apply("expert", scripted(plan, "{tool: recall_memory, input: {query: 'who is the service number7 owned by'}}")))
 	s.time("A turn that recalls one", overGRPC, s.completes("expert", "number7 is", 1))
 }
