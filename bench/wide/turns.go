@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	patience  = 3 * time.Minute
+	patience  = 5 * time.Minute
 	parked    = runtimev1.TurnStatus_TURN_STATUS_PARKED
 	completed = runtimev1.TurnStatus_TURN_STATUS_COMPLETED
 	reading   = "{tool: read_file, input: {path: report.txt}}"
@@ -186,6 +186,6 @@ func memory(s *stage) {
 	}
 	s.do(s.apply("learner", scripted(plan, facts...)))
 	s.timeOnce("Remember them", s.completes("learner", "", s.size))
-	s.do(s.apply("expert", scripted(plan, "{tool: recall_memory, input: {query: 'who is the service number7 owned by'}}")))
+	s.do(s.apply("expert", scripted(plan, "{tool: recall, input: {query: 'who is the service number7 owned by'}}")))
 	s.time("A turn that recalls one", overGRPC, s.completes("expert", "number7 is", 1))
 }

@@ -159,8 +159,10 @@ func (s *stage) tool(name string, arguments map[string]any, mark string, count i
 // timePage times a load of the page at an address, until it has drawn an element with a text.
 func (s *stage) timePage(feature, address, selector, text string) {
 	s.do(s.signIn)
+	leave := func() error { return chromedp.Do(s.browser, chromedp.Navigate("about:blank")) }
+	defer s.do(leave) // An open page follows the feeds, which would weigh on what is timed next.
 	s.repeat(feature, onPage, 3, func() job {
-		s.do(func() error { return chromedp.Do(s.browser, chromedp.Navigate("about:blank")) })
+		s.do(leave)
 		return func() error { return s.visit(address, selector, text) }
 	})
 }
