@@ -53,12 +53,12 @@ bench:
 	go run ./bench $(BENCH)
 
 # The fault tests, SOAK times as long and from a new seed. They end with a table of totals.
-# For example: make soak SOAK=5 SEED=42 ONLY=cluster/redis
+# No scenario begins a round after FOR seconds. For example: make soak SOAK=5 SEED=42 ONLY=cluster/redis
 SOAK ?= 30
 SEED ?= $(shell date +%s)
 .PHONY: soak
 soak:
-	REINS_SOAK=$(SOAK) REINS_SEED=$(SEED) go test -count=1 -timeout=0 -v -run '/$(ONLY)' ./internal/robustness
+	REINS_SOAK=$(SOAK) REINS_SEED=$(SEED) REINS_SECONDS=$(FOR) go test -count=1 -timeout=0 -v -run '/$(ONLY)' ./internal/robustness
 
 .PHONY: bench-scale bench-overload bench-peers
 bench-scale:

@@ -71,6 +71,7 @@ func setting(t *testing.T, name string, otherwise uint64) uint64 {
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	seed, soak := setting(t, "REINS_SEED", 1), setting(t, "REINS_SOAK", 0)
+	limit := time.Duration(setting(t, "REINS_SECONDS", 0)) * time.Second
 	totals := table{rows: map[string]figures{}}
 	t.Cleanup(func() { t.Logf("seed %d:\n%v", seed, &totals) })
 	for i, s := range scenarios() {
@@ -85,7 +86,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			}
 			tr := newTrial(t, s.setup, seed, uint64(i))
 			history := tr.run(func(random *rand.Rand) {
-				for range rounds {
+				began := time.Now()
+				for round := 0; round < rounds && (limit == 0 || time.Since(began) < limit); round++ {
 					for _, inflict := range s.faults {
 						tr.keepCheckpoint()
 						tr.pause(time.Duration(random.IntN(200)) * time.Millisecond)

@@ -167,7 +167,7 @@ func (s story) await(turn promise.TurnKey) (state *runtimev1.Turn) {
 		state, call.Status = reply.GetTurn(), reply.GetTurn().GetStatus()
 		return err
 	})
-	if state.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_FAILED && !(s.fills && noRoom.MatchString(state.GetError())) {
+	if state.GetStatus() == runtimev1.TurnStatus_TURN_STATUS_FAILED && (!s.fills || !noRoom.MatchString(state.GetError())) {
 		s.abort("turn %v failed: %s", turn, state.GetError())
 	}
 	return state

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +20,7 @@ type Disk struct{ image, dir string }
 // Disk mounts a new disk and makes it the yard's Stores.
 func (y *Yard) Disk() (*Disk, error) {
 	d := &Disk{image: filepath.Join(y.Dir, "disk.img"), dir: filepath.Join(y.Dir, "disk")}
-	if _, err := command("mkfs.ext4", "-q", "-m", "0", "-b", "4096", "-E", "lazy_journal_init", d.image, "1G"); err != nil {
+	if err := command("mkfs.ext4", "-q", "-m", "0", "-b", "4096", "-E", "lazy_journal_init", d.image, "1G"); err != nil {
 		return nil, errors.Join(ErrCannotMount, err)
 	}
 	if err := os.Mkdir(d.dir, 0o700); err != nil {
@@ -34,24 +33,16 @@ func (y *Yard) Disk() (*Disk, error) {
 	return d, nil
 }
 
-// mount takes a new loop device, since another mount namespace may still hold the one that lost its power. It turns
-// off what ext4 does for programs that forget to sync.
+// mount turns off what ext4 does for programs that forget to sync.
 func (d *Disk) mount() error {
-	device, err := command("losetup", "--find", "--show", d.image)
-	if err != nil {
-		return err
-	}
-	_, err = command("mount", "-t", "ext4", "-o", "commit=600,noauto_da_alloc,noinit_itable", device, d.dir)
-	_, detachErr := command("losetup", "--detach", device) // It takes effect when the device is no longer mounted.
-	return errors.Join(err, detachErr)
+	return command("mount", "-t", "ext4", "-o", "loop,commit=600,noauto_da_alloc,noinit_itable", d.image, d.dir)
 }
 
-func command(name string, args ...string) (string, error) {
-	output, err := exec.Command(name, args...).CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w: %s", name, err, output)
+func command(name string, args ...string) error {
+	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", name, err, output)
 	}
-	return strings.TrimSpace(string(output)), nil
+	return nil
 }
 
 // onRoot refuses to act on the folder unless the disk is mounted there, since it would act on the machine's own.
@@ -84,11 +75,20 @@ func (d *Disk) LosePower() error {
 	// A killed server's children take a moment to follow it.
 	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
 		if err := unix.Unmount(d.dir, 0); err == nil {
-			return d.mount()
+			break
 		} else if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
 			return err
 		}
 	}
+	// Another mount namespace may still hold the old device, which must not write to what is mounted next.
+	err := command("cp", "--sparse=always", d.image, d.image+".next")
+	if err == nil {
+		err = os.Rename(d.image+".next", d.image)
+	}
+	if err != nil {
+		return err
+	}
+	return d.mount()
 }
 
 // Fill takes all the room that is free now.
