@@ -101,7 +101,7 @@ func (c *Chain) finish(ctx context.Context, method string, err *error) {
 	if *err == nil {
 		return
 	}
-	told := fault.From(*err)
+	told := fault.ForCaller(*err)
 	switch {
 	case told.Code == fault.Unavailable && errors.Is(context.Cause(ctx), drained{}), errors.Is(*err, drained{}):
 		told = fault.New(fault.Unavailable, "%v", drained{})
