@@ -26,7 +26,7 @@ func heapMetric(name string) uint64 {
 // tendHeap trades memory for speed while the server is busy, and gives it back when the work ends.
 func tendHeap(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
-		paceCollector(struct{}{})
+		paceCollector(nil)
 	}
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
@@ -46,10 +46,11 @@ func tendHeap(ctx context.Context) {
 	}
 }
 
-// paceCollector runs again after each collection, which finds the object that it leaves behind.
-func paceCollector(struct{}) {
+// paceCollector runs again after each collection, which finds the object that it leaves behind. It takes a finalizer
+// to be in time: a cleanup waits for the end of the sweep, while a heap that has grown runs on at a small one's percentage.
+func paceCollector(**byte) {
 	const leastHeap = 4 << 20
 	roots := heapMetric("/gc/scan/stack:bytes") + heapMetric("/gc/scan/globals:bytes")
 	debug.SetGCPercent(int(max(100, 100*garbageFloor/max(leastHeap, heapMetric("/gc/heap/live:bytes")+roots))))
-	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
+	runtime.SetFinalizer(new(*byte), paceCollector)
 }
