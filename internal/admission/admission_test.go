@@ -22,6 +22,8 @@ const (
 	submit = runtimev1.RuntimeService_SubmitTurn_FullMethodName
 	list   = supervisev1.SuperviseService_ListPending_FullMethodName
 	decide = supervisev1.SuperviseService_Decide_FullMethodName
+
+	identity = runtimev1.RuntimeService_GetIdentity_FullMethodName
 )
 
 func as(tenant, scope string) context.Context {
@@ -72,12 +74,18 @@ func TestAFullLaneRefusesOnlyItsOwnCallsAndOnlyWhileItIsFull(t *testing.T) {
 				assert.Equal(t, method == flooded, fault.Is(try(ctx, d, method), fault.Overloaded), "%s beside %s", method, flooded)
 			}
 			assert.NoError(t, try(as("other", auth.Admin), d, flooded))
+			assert.NoError(t, try(ctx, d, identity), "the gateway asks this before it reads a large edit")
 			assert.Equal(t, flooded == submit, try(as("acme", auth.Ask), d, decide) != nil, "a token that cannot decide gets no priority")
 			close(release)
 			synctest.Wait()
 			assert.NoError(t, try(ctx, d, flooded))
 		})
 	}
+}
+
+func TestABodyCountsEvenIfItsCallDoesNot(t *testing.T) {
+	uploads, caller := NewUploads(), auth.From(as("acme", auth.Admin))
+	assert.Same(t, uploads.Of(list, caller), uploads.Of(identity, caller))
 }
 
 func TestAWriteThatOnlyWaitsLeavesItsLaneOnce(t *testing.T) {

@@ -39,6 +39,8 @@ func laneOf(method string, caller auth.Principal) lane {
 		runtimev1.RuntimeService_StopAgent_FullMethodName,
 		runtimev1.RuntimeService_RevokeToken_FullMethodName:
 		return decisions
+	case runtimev1.RuntimeService_GetIdentity_FullMethodName:
+		return uncounted // It is only the check of a token, which the gateway needs for a large body in any lane.
 	}
 	service, name, _ := strings.Cut(method[1:], "/")
 	if service == runtimev1.JournalService_ServiceDesc.ServiceName || service == "grpc.health.v1.Health" {
@@ -65,5 +67,9 @@ func NewUploads() (u Uploads) {
 
 // Of returns the share that a call of a public service draws on.
 func (u Uploads) Of(method string, caller auth.Principal) *Share {
-	return u[laneOf(method, caller)].Of(caller.GetTenant())
+	l := laneOf(method, caller)
+	if l == uncounted {
+		l = reads
+	}
+	return u[l].Of(caller.GetTenant())
 }

@@ -234,7 +234,7 @@ func TestTurnsPastTheirLimitsAreRefused(t *testing.T) {
 
 func TestCallsPastTheRateAreRefusedAndTheCommandLineWaits(t *testing.T) {
 	r, other := startAlone(t, "REINS_MAX_RATE=4")
-	id, ctx := r.Ask("May I?"), r.Context()
+	id, large, ctx := r.Ask("May I?"), r.Ask("What shall I write?"), r.Context()
 	var overGRPC error
 	for overGRPC == nil {
 		_, overGRPC = r.Runtime.ApplyAgent(ctx, &runtimev1.ApplyAgentRequest{Agent: "a"})
@@ -253,11 +253,12 @@ func TestCallsPastTheRateAreRefusedAndTheCommandLineWaits(t *testing.T) {
 	// The commands come when the reads of this second are spent.
 	var commands errgroup.Group
 	_, _ = untilRefused(func(int) error {
-		_, err := r.Runtime.GetIdentity(ctx, &runtimev1.GetIdentityRequest{})
+		_, err := r.Runtime.ListAgents(ctx, &runtimev1.ListAgentsRequest{})
 		return err
 	})
+	r.Post("/v1/pending/"+large+"/decision", `{"kind": "approve", "input": `+quote(strings.Repeat("e", limits.Prompt))+`}`).OK()
 	for range 3 {
-		commands.Go(r.Command("whoami").Run)
+		commands.Go(r.Command("agent", "list").Run)
 	}
 	require.NoError(t, commands.Wait())
 }
