@@ -190,3 +190,20 @@ func TestTheDatabasesOwnSettingsCannotWeakenAWrite(t *testing.T) {
 	_, err := sqldb.Open(t.Context(), at, schema(createItems))
 	require.ErrorContains(t, err, "read only connection", "such a host is passed over, as a standby is")
 }
+
+func TestNothingIsWrittenAfterAQueryHasFailed(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, at sqldb.Location) {
+		db, clash := open(t, at, createItems), insert+` RETURNING name`
+		if at.Postgres == "" { // This ends the transaction, as a full disk does.
+			clash = `INSERT OR ROLLBACK INTO items (name) VALUES ($1) RETURNING name`
+		}
+		require.Error(t, db.Write(t.Context(), func(tx sqldb.Tx) error {
+			tx.Exec(insert, "before")
+			_, err := sqldb.One(t.Context(), tx, []any{new(string)}, clash, "first")
+			require.Error(t, err)
+			tx.Exec(insert, "after")
+			return nil
+		}))
+		require.Equal(t, []string{"first"}, names(t, db))
+	})
+}

@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"net/url"
+
+	"github.com/reins-dev/reins/internal/fault"
 )
 
 // sqliteWriter is the one connection that writes. It prepares each statement once, and gives those that return no rows
@@ -91,7 +93,13 @@ func (tx *sqliteTx) Query(_ context.Context, each func(Scan) error, query string
 	if tx.err != nil {
 		return tx.err
 	}
-	return tx.writer.query(each, query, args)
+	err := tx.writer.query(each, query, args)
+	// Even a read can fill the disk, by spilling the cache. SQLite then rolls back, and would commit each later
+	// statement by itself.
+	if fault.Is(err, fault.Unavailable) {
+		tx.err = err
+	}
+	return err
 }
 
 func (tx *sqliteTx) script(ctx context.Context, statements string) error {
