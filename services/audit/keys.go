@@ -78,7 +78,8 @@ func openSigner(ctx context.Context, db sqldb.DB, given string, dir datadir.Dir)
 		// Only a key that the operator names may replace the log's.
 		if len(s.roots) == 0 || given == "" && current != "" && !s.holdsAny(current) {
 			return fmt.Errorf("this replica lacks the log's signing key: give it with --audit-key-file or REINS_AUDIT_KEY, "+
-				"or copy %s from the data folder of the first replica", datadir.AuditKeyFile)
+				"or copy %s from a backup or the first replica's data folder. If it is lost, give a new one from `reins audit keygen` "+
+				"by the flag or the variable, and the public keys will change", datadir.AuditKeyFile)
 		}
 		tx.Exec(`UPDATE signer SET public = $1`, strings.Join(s.marks, " "))
 		return nil
