@@ -66,10 +66,10 @@ func (b *bench) watchers() error {
 			return err
 		}
 	}
-	ticks := time.NewTicker(time.Second / perSecond)
-	defer ticks.Stop()
-	for range events {
-		<-ticks.C
+	// A ticker would drop ticks just when the watchers take all the cores, and so ease the load.
+	began := time.Now()
+	for i := range time.Duration(events) {
+		time.Sleep(time.Until(began.Add(i * time.Second / perSecond)))
 		running.Go(func() error {
 			_, err := b.Runtime.CreateAsk(ctx, &runtimev1.CreateAskRequest{Agent: "asker", Prompt: "May I?"})
 			if err != nil {
