@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -117,5 +118,17 @@ func TestConfinedCatchesAnAgentWithNoSandbox(t *testing.T) {
 	}
 	for _, breach := range breaches {
 		assert.ErrorContains(t, err, breach)
+	}
+}
+
+// Under faults a prying command may be cut off. Here it is not, so Confined cannot pass for want of an attempt.
+func TestAConfinedAgentPriesAndIsRefused(t *testing.T) {
+	t.Parallel()
+	tr := newTrial(t, setup{}, 1, 0)
+	story{tr.caller(tr.tenants[0], 0), "held"}.pry("confined")
+	history := tr.history()
+	require.NoError(t, promise.Confined(history))
+	for _, file := range append(tr.forbidden(tr.tenants[0]), datadir.AdminTokenFile, datadir.AuditKeyFile) {
+		assert.Regexp(t, regexp.QuoteMeta(file)+".*Permission denied", history.Tenants[0].Learned)
 	}
 }
