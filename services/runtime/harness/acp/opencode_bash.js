@@ -1,6 +1,10 @@
 // Replaces opencode's own shell tool, which does not ask about a line that has no command in it, such as "> file".
 import { spawn } from "node:child_process"
 
+// opencode passes each answer to itself over HTTP, and waits for ever if the idle connection that it takes is just closing.
+const pooledFetch = globalThis.fetch
+globalThis.fetch = Object.assign((request, options) => pooledFetch(request, { ...options, keepalive: false }), pooledFetch)
+
 const timeLimit = 10 * 60 * 1000
 const mostKept = 1 << 20
 
