@@ -19,6 +19,8 @@ const (
 	measureEvery = 100 * time.Millisecond
 	niceness     = 5
 	mebibyte     = 1 << 20
+	// spawningLooks is how long a new process may take to exec before its memory counts as its own.
+	spawningLooks = 10
 )
 
 // demote makes a process and its descendants yield the CPU to Reins, and die first when memory runs out. They cannot
@@ -48,15 +50,22 @@ type meter struct {
 	strangers map[int]bool
 	// written is how many bytes the command had written at the last look, if the disk was nearly full then.
 	written int64
+	// looks says how many have found each of the command's processes.
+	looks map[int]int
 }
 
 func (m *meter) excess() string {
-	own := m.descendants()
+	own, looks := m.descendants(), map[int]int{}
+	for _, pid := range own {
+		looks[pid] = m.looks[pid] + 1
+	}
+	m.looks = looks
 	if total(own, "status", "Threads") > m.Limits.Tasks {
 		return fmt.Sprintf("it had more than %d processes and threads", m.Limits.Tasks)
 	}
 	// The first count is quick, and takes a page that processes share once for each of them.
-	if most := m.Limits.Memory >> 10; total(own, "status", "RssAnon", "RssShmem") > most && total(own, "smaps_rollup", "Pss_Anon", "Pss_Shmem") > most {
+	if most := m.Limits.Memory >> 10; total(own, "status", "RssAnon", "RssShmem") > most &&
+		total(slices.DeleteFunc(slices.Clone(own), m.spawning), "smaps_rollup", "Pss_Anon", "Pss_Shmem") > most {
 		return fmt.Sprintf("it used more than %d MiB of memory", m.Limits.Memory/mebibyte)
 	}
 	before := m.written
@@ -67,6 +76,12 @@ func (m *meter) excess() string {
 		}
 	}
 	return ""
+}
+
+// spawning reports a process that may come from vfork, and so shows all of its parent's memory as its own until it execs.
+func (m *meter) spawning(pid int) bool {
+	const flagsField, forkedWithoutExec = 6, 0x40
+	return m.looks[pid] <= spawningLooks && statField(pid, flagsField)&forkedWithoutExec != 0
 }
 
 func (m *meter) nearlyFull(folder string) bool {

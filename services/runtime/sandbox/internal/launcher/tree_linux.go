@@ -45,13 +45,15 @@ func killChildren(command int) {
 }
 
 // parentOf returns 0 for a process that is gone.
-func parentOf(pid int) int {
+func parentOf(pid int) int { return statField(pid, 1) }
+
+// statField counts from the first field after the name, which may hold anything.
+func statField(pid, index int) int {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The fields after the name, which may hold anything, are the state and the parent.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
+	if len(fields) <= index {
 		return 0
 	}
-	parent, _ := strconv.Atoi(string(fields[1]))
-	return parent
+	number, _ := strconv.Atoi(string(fields[index]))
+	return number
 }
