@@ -29,7 +29,8 @@ VOLUME /data
 USER 65532:65532
 EXPOSE 7420 7421
 ENTRYPOINT ["reins"]
-CMD ["serve", "--http=:7420", "--grpc=:7421"]
+# On the container's own loopback. A published port needs --http, --grpc, and TLS or --plaintext.
+CMD ["serve"]
 
 FROM scratch AS reins
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -23,6 +23,7 @@ import (
 
 	"github.com/reins-dev/reins/internal/server"
 	"github.com/reins-dev/reins/internal/testenv"
+	"github.com/reins-dev/reins/internal/testenv/servers"
 	"github.com/reins-dev/reins/services/runtime/sandbox/local"
 )
 
@@ -217,4 +218,27 @@ func TestEachRoleRunsWithTheComposeFilesArgumentsAndEnvironment(t *testing.T) {
 		s.start(role, c)
 	}
 	s.approveACommand("http://"+s.addr(server.Gateway, "7420"), containers[server.Runtime])
+}
+
+func TestTheImagesDefaultCommandStarts(t *testing.T) {
+	t.Parallel()
+	var c container
+	for line := range strings.Lines(read(t, "../Dockerfile")) {
+		if args, found := strings.CutPrefix(line, "CMD "); found {
+			require.NoError(t, json.Unmarshal([]byte(args), &c.args))
+		} else if variable, found := strings.CutPrefix(line, "ENV REINS_"); found {
+			c.env = append(c.env, "REINS_"+strings.TrimSpace(variable))
+		}
+	}
+	// The test would move an address to loopback, and so hide that it needs TLS.
+	require.Equal(t, []string{"serve"}, c.args, "with no certificate, only loopback is safe")
+	s := &site{Yard: servers.TestYard(t), t: t, addrs: map[string]string{}, processes: map[string]*servers.Process{}}
+	c.uid, c.gid = 65532, 65532
+	c.mounts = map[string]string{"/data": s.volume(c.gid, 0o770, nil)}
+	c.env = append(c.env, "REINS_HTTP=:7420", "REINS_GRPC=:7421")
+	s.start("all", c)
+	response, err := http.Get("http://" + s.addr("all", "7420") + "/readyz") //nolint:noctx // The test's own server.
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusOK, response.StatusCode)
 }
