@@ -41,7 +41,7 @@ func Copy(ctx context.Context, dir datadir.Dir, postgres string) (rows int64, er
 	} else if err != nil {
 		return 0, err
 	}
-	if err := errors.Join(dir.Write(sqldb.BarFile, "its databases have moved to PostgreSQL; start Reins with --postgres"), setAside(dir)); err != nil {
+	if err := errors.Join(dir.Write(sqldb.BarFile, "its databases have moved to PostgreSQL: start Reins with --postgres, and back them up with pg_dump"), setAside(dir)); err != nil {
 		return rows, fmt.Errorf("the copy is whole and the SQLite files are barred, but they were not set aside: %w", err)
 	}
 	return rows, nil

@@ -72,9 +72,17 @@ func openPostgres(ctx context.Context, url string, schema Schema) (DB, error) {
 	})
 	if err != nil {
 		pool.Close()
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && wrongURL(refusal) {
+			err = refusal // Trying again would not help.
+		}
 		return nil, fmt.Errorf("opening PostgreSQL%s: %w", hint, err)
 	}
 	return db, nil
+}
+
+// wrongURL tells a refused user or password (class 28) and an unknown database (3D) from an outage.
+func wrongURL(refusal *pgconn.PgError) bool {
+	return strings.HasPrefix(refusal.Code, "28") || strings.HasPrefix(refusal.Code, "3D")
 }
 
 func (s Schema) inPostgres() string { return "reins_" + s.Service }

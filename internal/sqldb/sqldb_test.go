@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -206,4 +207,15 @@ func TestNothingIsWrittenAfterAQueryHasFailed(t *testing.T) {
 		}))
 		require.Equal(t, []string{"first"}, names(t, db))
 	})
+}
+
+func TestAnUnknownDatabaseIsNoOutage(t *testing.T) {
+	at := sqltest.Postgres(t)
+	address, err := url.Parse(at.Postgres)
+	require.NoError(t, err)
+	address.Path = "/absent"
+	at.Postgres = address.String()
+	_, err = sqldb.Open(t.Context(), at, schema(createItems))
+	require.ErrorContains(t, err, `database "absent" does not exist`)
+	require.NotContains(t, err.Error(), "try again")
 }
