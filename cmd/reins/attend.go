@@ -73,7 +73,7 @@ func (c *call) attend(interruptible context.Context, request *runtimev1.SubmitTu
 		return ending{err: err}
 	}
 	// With an id of our own, even a turn whose submission was interrupted can be cancelled.
-	request.TurnId = ids.New("turn")
+	request.TurnId = ids.New("t")
 	defer func() {
 		if result.err != nil && interruptible.Err() != nil {
 			result.err = c.abandon(interruptible, request)

@@ -13,22 +13,18 @@ import (
 )
 
 func rootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "reins",
-		Short: "Run background AI agents, and stay in charge of them",
-		Long: `Reins runs background AI agents and keeps people in charge of them. When an
+	root := group("reins", "Run background AI agents, and stay in charge of them")
+	root.Long = `Reins runs background AI agents and keeps people in charge of them. When an
 agent wants to do something risky, its turn parks until a person approves, edits
 or rejects the request, and the audit log records who allowed what.
 
 Commands find their server through REINS_ADDR and REINS_TOKEN, else the profile
-that "reins login" saved, else the local data folder (REINS_DATA).`,
-		Example: `  reins demo
+that "reins login" saved, else the local data folder (REINS_DATA).`
+	root.Example = `  reins demo
   reins run "Fix the failing test"
-  reins inbox`,
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
+  reins inbox`
+	root.Version = version()
+	root.SilenceUsage, root.SilenceErrors = true, true
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {
@@ -85,7 +81,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 				return nil
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
+				return &exitError{exitMisused, fmt.Errorf("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])}
 			}
 			return misused(cmd, "unknown command %q", args[0])
 		},
@@ -98,6 +94,9 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 // asUsed accepts the arguments that a command's usage line names. Those in brackets may be left out.
 func asUsed(cmd *cobra.Command, args []string) error {
 	names := strings.Fields(cmd.Use)[1:]
+	if file := cmd.Flags().Lookup("file"); file != nil && !file.Changed && len(names) == 0 && len(args) > 0 {
+		return misused(cmd, "unexpected argument %q (a file goes after -f)", args[0])
+	}
 	if len(args) > len(names) {
 		return misused(cmd, "unexpected argument %q (text with spaces needs quotes)", args[len(names)])
 	}

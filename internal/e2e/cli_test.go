@@ -94,6 +94,10 @@ func TestCLIRefusesWhatIsUnclear(t *testing.T) {
 	r.CLI("inbox", "approve", "").refused("ID is missing")
 	r.CLI("inbox", "approve", "nothing").refused("not found", "reins inbox pending")
 	r.CLI("inbox", "aprove", first).refused("did you mean `reins inbox approve`")
+	mistyped := r.CLI("inbx")
+	mistyped.refused("did you mean `reins inbox`")
+	assert.Equal(t, 2, mistyped.Code)
+	r.CLI("agent", "apply", "plan.yaml").refused("goes after -f")
 	r.CLI("token", "create", "job", "--scope", "ask", "--agent", "").refused("--agent is empty")
 	assert.Equal(t, "pending", r.Get("/v1/pending/"+first).OK().String("status"))
 }
