@@ -68,7 +68,11 @@ func explain(err error, server target.Target) error {
 		if len(refusal.GRPCStatus().Details()) > 0 {
 			return err // The server itself said what is down.
 		}
-		return advise(fmt.Errorf("cannot reach %s: %w", server.Addr, err), "Check that a server is running, that this is its gRPC address, and that the TLS settings match.")
+		err = fmt.Errorf("cannot reach %s: %w", server.Addr, err)
+		if strings.Contains(refusal.Message, "x509: ") { // gRPC keeps only the text of the cause.
+			return advise(err, "Use a host that the certificate names, and give its authority: `reins login tls://HOST:PORT --ca FILE`, or REINS_ADDR and REINS_CA.")
+		}
+		return advise(err, "Check that a server is running, that this is its gRPC address, and that the TLS settings match.")
 	case client.Unauthorized:
 		return advise(err, "The token came from %s. An admin can make another with `reins token create`.", server.Source)
 	case client.Forbidden:

@@ -118,6 +118,7 @@ type Server struct {
 	PID  int    `json:"pid"`
 	GRPC string `json:"grpc"`
 	HTTP string `json:"http,omitempty"`
+	TLS  bool   `json:"tls,omitempty"`
 }
 
 // ServerFile holds the Server while one runs.

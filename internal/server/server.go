@@ -90,7 +90,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 			return err
 		}
 		s.onStop(func() error { return removeIfThere(dir.Path(datadir.ServerFile)) })
-		if err := dir.Announce(datadir.Server{PID: os.Getpid(), GRPC: s.GRPCAddr(), HTTP: s.HTTPAddr()}); err != nil {
+		if err := dir.Announce(datadir.Server{PID: os.Getpid(), GRPC: s.GRPCAddr(), HTTP: s.HTTPAddr(), TLS: s.security.serving != nil}); err != nil {
 			return err
 		}
 		s.setReady()

@@ -88,10 +88,13 @@ func stored(addr string) (Target, error) {
 		return Target{}, &NoServerError{dir}
 	}
 	server, err := Running(dir)
-	if err != nil || addr != "" && addr != server.GRPC {
+	if err != nil || addr != "" && addr != server.GRPC && (!server.TLS || addr != "tls://"+server.GRPC) {
 		return Target{}, &NoServerError{dir}
 	}
 	local := Target{Addr: server.GRPC, Local: dir, Source: dir.Path(datadir.AdminTokenFile)}
+	if server.TLS {
+		local.Addr = "tls://" + server.GRPC
+	}
 	if local.Token, err = dir.Read(datadir.AdminTokenFile); err != nil {
 		return local, fmt.Errorf("the local server's token cannot be read, so set REINS_TOKEN: %w", err)
 	}

@@ -74,3 +74,14 @@ func TestTheProfileIsPrivate(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
 }
+
+func TestALocalServerWithTLSIsReachedOverTLS(t *testing.T) {
+	localServer(t)
+	require.NoError(t, datadir.Dir(os.Getenv("REINS_DATA")).Announce(datadir.Server{GRPC: "local:1", TLS: true}))
+	for _, addr := range []string{"", "local:1", "tls://local:1"} {
+		t.Setenv("REINS_ADDR", addr)
+		found, err := Find()
+		require.NoError(t, err)
+		assert.Equal(t, "admin to tls://local:1", found.Token+" to "+found.Addr)
+	}
+}
