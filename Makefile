@@ -89,7 +89,7 @@ fuzz:
 bench-wide:
 	go run ./bench/wide $(BENCH)
 
-# Rewrites the data that this version must go on opening. See docs/compatibility.md.
+# Rewrites the data that this version must go on opening. See docs/architecture/contributing.md.
 .PHONY: stored-data
 stored-data:
 	REINS_WRITE_STORED=1 CI=true go test -count=1 -run '^TestWriteStoredData$$' ./internal/e2e
@@ -98,7 +98,7 @@ stored-data:
 BASELINE = proto/baseline.binpb
 .PHONY: check-breaking baseline
 check-breaking:
-	buf breaking --against $(BASELINE) || { echo 'If this is meant, run "make baseline", as docs/compatibility.md says.'; exit 1; }
+	buf breaking --against $(BASELINE) || { echo 'If this is meant, run "make baseline", as docs/architecture/contributing.md says.'; exit 1; }
 
 baseline:
 	buf build --exclude-source-info --as-file-descriptor-set --output $(BASELINE)

@@ -1,5 +1,5 @@
 // Package reins runs the Reins server inside another program, which can add sandbox providers, kinds of workspace,
-// harnesses and hooks for plans to name. docs/extending.md is the guide.
+// harnesses and hooks for plans to name. docs/api/extending.md is the guide.
 package reins
 
 import (

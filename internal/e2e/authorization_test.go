@@ -59,7 +59,7 @@ func allRoutes(t *testing.T) []routes.Route {
 // documentedAccess maps each RPC to the words in its row's Scope column of the manual.
 func documentedAccess(t *testing.T) map[protoreflect.Name][]string {
 	access, word := map[protoreflect.Name][]string{}, regexp.MustCompile(`\w+`)
-	for line := range strings.Lines(contentOf(t, "../../docs/api.md")) {
+	for line := range strings.Lines(contentOf(t, "../../docs/api/routes.md")) {
 		if cells := strings.Split(line, "|"); len(cells) == 6 {
 			for _, rpc := range word.FindAllString(cells[2], -1) {
 				access[protoreflect.Name(rpc)] = word.FindAllString(cells[3], -1)
@@ -139,7 +139,7 @@ func TestEveryRPCAndRouteAdmitsOnlyTheScopesInTheManual(t *testing.T) {
 		conn := c.rawConnection()
 		for _, rpc := range publicRPCs() {
 			words := access[rpc.Name()]
-			require.NotEmpty(t, words, "docs/api.md has no row for %s", rpc.Name())
+			require.NotEmpty(t, words, "docs/api/routes.md has no row for %s", rpc.Name())
 			var refusal fault.Code
 			switch {
 			case slices.Contains(words, "signature"), slices.Contains(words, "none"):

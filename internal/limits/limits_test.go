@@ -38,9 +38,9 @@ func TestTheManualsTableHasEveryLimitAsTheCodeHasIt(t *testing.T) {
 			}
 		}
 	}
-	assert.ElementsMatch(t, declared, slices.Collect(maps.Keys(code)), "a limit needs an entry here, and a row in docs/limits.md")
+	assert.ElementsMatch(t, declared, slices.Collect(maps.Keys(code)), "a limit needs an entry here, and a row in docs/operating/limits.md")
 
-	page, err := os.ReadFile("../../docs/limits.md")
+	page, err := os.ReadFile("../../docs/operating/limits.md")
 	require.NoError(t, err)
 	units := map[string]float64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "seconds": 1, "minutes": 60, "days": (24 * time.Hour).Seconds()}
 	manual := map[string]float64{}

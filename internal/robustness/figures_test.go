@@ -13,7 +13,7 @@ import (
 	"github.com/reins-dev/reins/internal/promise"
 )
 
-// The columns of the table in docs/reliability.md.
+// The columns of the table in docs/operating/reliability.md.
 const (
 	faults = iota
 	kills

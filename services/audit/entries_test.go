@@ -57,7 +57,7 @@ func TestEveryEventIsStoredAndListedAsItsLine(t *testing.T) {
 }
 
 func TestEveryKindIsPinnedAndDocumented(t *testing.T) {
-	pinned, manual := string(testdata(t, "log.jsonl")), string(testdata(t, "../../../docs/audit.md"))
+	pinned, manual := string(testdata(t, "log.jsonl")), string(testdata(t, "../../../docs/security/audit.md"))
 	for _, kind := range shape.Names(restjson.Shape((&auditv1.Entry{}).ProtoReflect().Descriptor()).Variants) {
 		if kind != "events.dropped" { // Only a program records it.
 			assert.Contains(t, pinned, `"kind":"`+kind+`"`)

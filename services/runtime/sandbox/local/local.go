@@ -1,4 +1,4 @@
-// Package local is the sandbox on the machine that Reins runs on. docs/sandbox.md describes it.
+// Package local is the sandbox on the machine that Reins runs on. docs/security/sandbox.md describes it.
 package local
 
 import (

@@ -1,4 +1,4 @@
-// Package sprite is the sandbox in a Sprite, a virtual machine of Fly.io's. docs/sprites.md describes it.
+// Package sprite is the sandbox in a Sprite, a virtual machine of Fly.io's. docs/plans/sprites.md describes it.
 package sprite
 
 import (
