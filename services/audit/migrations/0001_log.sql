@@ -46,7 +46,15 @@ INSERT INTO signer VALUES ('', '');
 CREATE TABLE recorders (number INTEGER PRIMARY KEY, tenant TEXT NOT NULL, principal TEXT NOT NULL, UNIQUE (tenant, principal));
 
 -- The ids of recorded events. digest tells a retry from another event with the same id.
-CREATE TABLE events (recorder INTEGER NOT NULL, id TEXT NOT NULL, digest INTEGER NOT NULL, PRIMARY KEY (recorder, id)) WITHOUT ROWID;
+-- at is when the event's batch came, in Unix microseconds, so that its id can be forgotten.
+CREATE TABLE events (
+    recorder INTEGER NOT NULL,
+    id       TEXT NOT NULL,
+    digest   INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    PRIMARY KEY (recorder, id)
+) WITHOUT ROWID;
+CREATE INDEX events_by_age ON events (at);
 
 -- The last entry of each log that the OTLP collector has taken.
 CREATE TABLE forwarded (tenant TEXT PRIMARY KEY, seq INTEGER NOT NULL);
