@@ -12,6 +12,7 @@ import (
 	"github.com/reins-dev/reins/cmd/reins/internal/decision"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/question"
 )
 
@@ -58,10 +59,7 @@ func (a *asker) ask(turn context.Context, pending *supervisev1.PendingAction) er
 			stop()
 		}
 	}()
-	select {
-	case <-time.After(time.Until(a.overtaken.Add(reactionTime))):
-	case <-ctx.Done():
-	}
+	_ = pause.For(ctx, time.Until(a.overtaken.Add(reactionTime)))
 
 	edit := draft{pending: pending}
 	submit := func(made *supervisev1.Decision) error {

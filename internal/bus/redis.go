@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 const (
@@ -224,10 +225,7 @@ func (r *Redis) reporter(doing string) func(error) {
 		}
 		if failing = err != nil; failing {
 			r.failures.Add(r.closing, 1)
-			select {
-			case <-time.After(retryAfter):
-			case <-r.closing.Done():
-			}
+			_ = pause.For(r.closing, retryAfter)
 		}
 	}
 }

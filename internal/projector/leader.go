@@ -14,6 +14,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/bus"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
 
@@ -60,7 +61,7 @@ func (p *Projector) campaign(ctx context.Context) {
 			retry = firstRetry
 		}
 		p.Log.Warn("projecting stopped; will try again", "service", p.Service, "error", err)
-		pause(ctx, retry, nil)
+		_ = pause.For(ctx, retry)
 	}
 }
 
@@ -74,7 +75,7 @@ func (p *Projector) lead(ctx context.Context) error {
 		if err := p.catchUp(ctx); err != nil {
 			return err
 		}
-		pause(ctx, p.rest(), p.hurry)
+		_ = pause.Unless(ctx, p.rest(), p.hurry)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -6,6 +6,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
 
@@ -58,7 +59,7 @@ func (p *Projector) monitor(ctx context.Context) {
 		if !failing && at.position < head {
 			p.news.raise()
 		}
-		pause(ctx, p.interval(), nil)
+		_ = pause.For(ctx, p.interval())
 	}
 }
 

@@ -230,14 +230,3 @@ func (s signal) raise() {
 	default:
 	}
 }
-
-// pause waits until the time is up, the signal is raised or ctx ends.
-func pause(ctx context.Context, d time.Duration, cut <-chan struct{}) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-cut:
-	case <-timer.C:
-	}
-}

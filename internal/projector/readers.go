@@ -7,6 +7,7 @@ import (
 
 	"github.com/reins-dev/reins/internal/bus"
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 const (
@@ -30,7 +31,7 @@ func (p *Projector) sync() error {
 		_, changed := p.changes()
 		if at, err = p.stored(ctx); err == nil && at.position < head {
 			p.ask(head)
-			pause(ctx, overdue, changed)
+			_ = pause.Unless(ctx, overdue, changed)
 			err = p.refused()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reins-dev/reins/internal/fault"
+	"github.com/reins-dev/reins/internal/pause"
 )
 
 // ReadyMessage is logged whenever the server becomes ready.
@@ -25,10 +26,8 @@ func (s *Server) watchReadiness(ctx context.Context) error {
 	defer s.health.Set(fault.New(fault.Unavailable, "the server is stopping"))
 	for s.awaitReady(ctx) == nil {
 		s.setReady()
-		select {
-		case <-time.After(checkEvery):
-		case <-ctx.Done():
-			return nil
+		if pause.For(ctx, checkEvery) != nil {
+			break
 		}
 	}
 	return nil
@@ -37,7 +36,7 @@ func (s *Server) watchReadiness(ctx context.Context) error {
 // awaitReady checks until all is well, and records what is not.
 func (s *Server) awaitReady(ctx context.Context) error {
 	complain := time.Now().Add(checkEvery)
-	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
+	for delay := firstRecheck; ; delay = min(2*delay, lastRecheck) {
 		problem := s.check(ctx)
 		if problem == nil || ctx.Err() != nil {
 			return errors.Join(ctx.Err(), problem)
@@ -46,10 +45,7 @@ func (s *Server) awaitReady(ctx context.Context) error {
 			s.config.Log.Warn("Reins is not ready", "error", problem)
 			complain = time.Now().Add(time.Minute)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, delay)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/fold"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
@@ -132,13 +133,11 @@ func (c *conversation) persist(ctx context.Context, conditions fold.Conditions) 
 		reply, err := c.callModel(ctx, c.turn, 0, request)
 		switch {
 		case errors.Is(err, ErrInterrupted) && breaks < mostBreaks:
-			select {
-			case <-ctx.Done():
+			if pause.For(ctx, 250*time.Millisecond<<(2*breaks)) != nil {
 				return reply, err
-			case <-time.After(250 * time.Millisecond << (2 * breaks)):
-				breaks++
-				continue
 			}
+			breaks++
+			continue
 		case errors.Is(err, ErrTooLong) && !shortened:
 			shortened, conditions.TooLong = true, true
 		case errors.Is(err, ErrStaleThinking) && !dropped:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -39,10 +40,7 @@ func Gather(ctx context.Context, slowest time.Duration, watch func(context.Conte
 			gap = soonest
 		}
 		if !b.ready() {
-			select {
-			case <-time.After(gap):
-			case <-watching.Done():
-			}
+			_ = pause.For(watching, gap)
 		}
 		for _, report := range b.take() {
 			if err := send(report); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/limits"
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/internal/sqldb"
 )
 
@@ -20,18 +21,14 @@ const (
 // prune removes the rows that nothing needs any more. The entries that made them stay.
 func (j *Journal) prune(ctx context.Context) {
 	var tokensDue time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-time.After(pruneEvery):
-			err := j.pruneAnswers(ctx, now)
-			if now.After(tokensDue) {
-				err, tokensDue = errors.Join(err, j.pruneTokens(ctx, now)), now.Add(pruneTokensEvery)
-			}
-			if err != nil && ctx.Err() == nil {
-				j.Log.Warn("old idempotency keys or tokens were not removed", "error", err)
-			}
+	for pause.For(ctx, pruneEvery) == nil {
+		now := time.Now()
+		err := j.pruneAnswers(ctx, now)
+		if now.After(tokensDue) {
+			err, tokensDue = errors.Join(err, j.pruneTokens(ctx, now)), now.Add(pruneTokensEvery)
+		}
+		if err != nil && ctx.Err() == nil {
+			j.Log.Warn("old idempotency keys or tokens were not removed", "error", err)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -131,15 +132,11 @@ func (p *process) feed(ctx context.Context, stdin io.Reader) {
 // tend keeps a quiet command's connection alive, and kills the command when ctx ends.
 func (p *process) tend(ctx context.Context) {
 	defer p.conn.CloseNow() //nolint:errcheck // it only ends read
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(pingEvery):
-			waiting, cancel := context.WithTimeout(ctx, 3*pingEvery)
-			err := p.conn.Ping(waiting)
-			if cancel(); err != nil && ctx.Err() == nil {
-				return
-			}
+	for pause.For(ctx, pingEvery) == nil {
+		waiting, cancel := context.WithTimeout(ctx, 3*pingEvery)
+		err := p.conn.Ping(waiting)
+		if cancel(); err != nil && ctx.Err() == nil {
+			return
 		}
 	}
 	select {

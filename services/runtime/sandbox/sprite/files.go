@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins-dev/reins/internal/pause"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
@@ -96,10 +97,8 @@ func (b *box) Watch(ctx context.Context, name string, recursive bool, report fun
 		}
 		report(sandbox.Change{Type: sandbox.Ready})
 		for {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(pollEvery):
+			if err := pause.For(ctx, pollEvery); err != nil {
+				return err
 			}
 			now, err := b.survey(ctx, query.Get("path"), recursive)
 			if err != nil {
