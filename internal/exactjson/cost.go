@@ -69,10 +69,10 @@ func (m *meter) attach(s *jsonschema.Schema, seen map[*jsonschema.Schema]bool) {
 	early := &jsonschema.Schema{DraftVersion: s.DraftVersion, Location: s.Location, Const: s.Const, Enum: s.Enum, Format: s.Format}
 	choices := 0
 	if s.Enum != nil {
-		choices += count(s.Enum.Values)
+		choices += stepsToCompare(s.Enum.Values)
 	}
 	if s.Const != nil {
-		choices += count(*s.Const)
+		choices += stepsToCompare(*s.Const)
 	}
 	s.Const, s.Enum, s.Format = nil, nil, &jsonschema.Format{Validate: func(value any) error {
 		steps := fixed + choices
@@ -83,7 +83,7 @@ func (m *meter) attach(s *jsonschema.Schema, seen map[*jsonschema.Schema]bool) {
 			steps += len(value) * (1 + len(s.PatternProperties))
 		case []any:
 			if steps += len(value); s.UniqueItems {
-				steps += count(value)
+				steps += stepsToCompare(value)
 			}
 		}
 		if m.charge(steps); choices == 0 && early.Format == nil {
@@ -167,7 +167,7 @@ func visit(value any, path []string, see func(value any, path []string)) {
 	}
 }
 
-func count(value any) (steps int) {
+func stepsToCompare(value any) (steps int) {
 	visit(value, make([]string, 0, levelsPerStep), func(value any, _ []string) {
 		text, _ := value.(string)
 		steps += 1 + len(text)/bytesPerStep
@@ -175,8 +175,8 @@ func count(value any) (steps int) {
 	return steps
 }
 
-// decode refuses a number such as 1e999999, which the library would write out in full each time that it looks.
-func decode(field, text string) (value any, depth int, err error) {
+// decodeBounded refuses a number such as 1e999999, which the library would write out in full each time that it looks.
+func decodeBounded(field, text string) (value any, depth int, err error) {
 	if value, err = jsonschema.UnmarshalJSON(strings.NewReader(text)); err != nil {
 		return nil, 0, fault.Field(field, "is not valid JSON: %v", err)
 	}

@@ -31,7 +31,7 @@ func (noLoader) Load(string) (any, error) {
 
 // CompileSchema compiles a schema that refers to nothing outside itself: no file and no URL. Its cost is bounded.
 func CompileSchema(field, text string) (*Schema, error) {
-	document, _, err := decode(field, text)
+	document, _, err := decodeBounded(field, text)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func CompileSchema(field, text string) (*Schema, error) {
 
 // OwnSchema is CompileSchema for a schema that is part of the program, whose checks need not take turns at a meter.
 func OwnSchema(text string) (*Schema, error) {
-	document, _, err := decode("schema", text)
+	document, _, err := decodeBounded("schema", text)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func dynamicAnchors(compiler *jsonschema.Compiler, document any) (found []*jsons
 
 // Validate says where a JSON value breaks the schema.
 func (s *Schema) Validate(field, text string) error {
-	value, depth, err := decode(field, text)
+	value, depth, err := decodeBounded(field, text)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"context"
 	stdjson "encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reins-dev/reins/internal/exactjson"
 	"github.com/reins-dev/reins/internal/expr"
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
@@ -104,9 +104,7 @@ type subject struct {
 
 func (s *subject) fields() (map[string]any, error) {
 	if s.input == nil && s.unusable == nil {
-		decoder := stdjson.NewDecoder(bytes.NewReader(s.Input))
-		decoder.UseNumber()
-		if err := decoder.Decode(&s.input); err != nil || s.input == nil {
+		if err := exactjson.Decode(s.Input, &s.input); err != nil || s.input == nil {
 			s.unusable = errors.New("the input is not a JSON object")
 		} else {
 			s.typed(s.input)

@@ -155,9 +155,7 @@ func (g *gate) cancel(params json.RawMessage) bool {
 	var cancelled struct {
 		RequestID any `json:"requestId"`
 	}
-	decoder := json.NewDecoder(strings.NewReader(string(params)))
-	decoder.UseNumber()
-	if decoder.Decode(&cancelled) != nil {
+	if exactjson.Decode(params, &cancelled) != nil {
 		return false
 	}
 	id, _ := jsonrpc.MakeID(cancelled.RequestID)

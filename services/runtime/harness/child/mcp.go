@@ -1,7 +1,6 @@
 package child
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -141,8 +140,7 @@ func (r *Run) onCall(ctx context.Context, c *caller, arguments json.RawMessage) 
 func sameJSON(a, b json.RawMessage) bool {
 	var values [2]any
 	for i, text := range [][]byte{a, b} {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&values[i]) != nil {
+		if exactjson.Decode(text, &values[i]) != nil {
 			return false
 		}
 	}

@@ -1,7 +1,6 @@
 package mcptools
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -108,7 +107,7 @@ func (s *server) resultOf(result *mcp.CallToolResult) harness.Result {
 	}
 	text := strings.Join(parts, "\n")
 	if value := result.StructuredContent; value != nil {
-		if output.Structured = encode(value); repeats(text, value) && !result.IsError {
+		if output.Structured = exactjson.EncodeDecoded(value); repeats(text, value) && !result.IsError {
 			text = ""
 		}
 		if len(output.Structured) > maxOutput {
@@ -120,15 +119,6 @@ func (s *server) resultOf(result *mcp.CallToolResult) harness.Result {
 		output.Error, output.Text = strings.TrimSuffix("the tool failed: "+output.Text, ": "), ""
 	}
 	return harness.Result{Output: exactjson.Encode(output), Failed: result.IsError, Images: images}
-}
-
-// encode writes back what the SDK decoded. Only encoding/json knows that its Number is one.
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It came from JSON.
-	return bytes.TrimSpace(text.Bytes())
 }
 
 func textOf(content mcp.Content) string {
@@ -147,10 +137,8 @@ func textOf(content mcp.Content) string {
 
 // repeats reports whether a result's text is just its structured value again, as servers send it for older clients.
 func repeats(text string, value any) bool {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
 	var said any
-	return decoder.Decode(&said) == nil && !decoder.More() && reflect.DeepEqual(said, value)
+	return json.Valid([]byte(text)) && exactjson.Decode([]byte(text), &said) == nil && reflect.DeepEqual(said, value)
 }
 
 func bounded(text string) string {

@@ -119,7 +119,7 @@ func (s *server) list(ctx context.Context, l *link) (tools []harness.Tool, _ err
 func (s *server) tool(offered *mcp.Tool) harness.Tool {
 	schema := json.RawMessage(`{"type":"object"}`)
 	if offered.InputSchema != nil {
-		schema = s.masked(encode(offered.InputSchema))
+		schema = s.masked(exactjson.EncodeDecoded(offered.InputSchema))
 	}
 	name := s.mask.Replace(offered.Name)
 	return harness.Tool{

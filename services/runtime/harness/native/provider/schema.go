@@ -1,20 +1,19 @@
 package provider
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/reins-dev/reins/internal/exactjson"
 )
 
 // acceptable returns a tool's schema in a form that providers take. MCP allows any JSON Schema, and one that a provider
 // dislikes fails every request. The result may allow more, since calls are still checked against the original.
 func acceptable(schema json.RawMessage) json.RawMessage {
 	var root object
-	decoder := json.NewDecoder(bytes.NewReader(schema))
-	decoder.UseNumber()
-	if decoder.Decode(&root) != nil || root == nil {
+	if exactjson.Decode(schema, &root) != nil || root == nil {
 		root = object{}
 	}
 	properties, changed := root["properties"].(object)
@@ -31,7 +30,7 @@ func acceptable(schema json.RawMessage) json.RawMessage {
 	}
 	if len(moved) > 0 {
 		description, _ := root["description"].(string)
-		root["description"] = strings.TrimSpace(description + "\nThe arguments must also satisfy: " + string(encode(moved)))
+		root["description"] = strings.TrimSpace(description + "\nThe arguments must also satisfy: " + string(exactjson.EncodeDecoded(moved)))
 		for name, forms := range branchProperties(root, moved) {
 			if properties[name] == nil {
 				properties[name] = object{"anyOf": forms}
@@ -42,13 +41,7 @@ func acceptable(schema json.RawMessage) json.RawMessage {
 	if itemized := giveArraysItems(root); !changed && !itemized && len(moved) == 0 {
 		return schema // Its order and numbers stay as they were written.
 	}
-	return encode(root)
-}
-
-// encode writes back what was decoded. Only encoding/json knows that its Number is one.
-func encode(value any) []byte {
-	text, _ := json.Marshal(value) // It came from JSON.
-	return text
+	return exactjson.EncodeDecoded(root)
 }
 
 // branchProperties gathers the different forms that each property has in a schema's branches.
