@@ -37,14 +37,14 @@ func machineMemory() int64 {
 }
 
 // cgroupLimit is the least limit of this process's cgroup and those above it, in version 2 or in version 1.
-func cgroupLimit(controller, file, oldFile string) int64 {
+func cgroupLimit(controller, v2File, v1File string) int64 {
 	least := int64(math.MaxInt64)
 	groups, _ := os.ReadFile("/proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		name, relevant := "", false
 		if len(parts) == 3 {
-			name, relevant = map[string]string{"": file, controller: oldFile}[parts[1]]
+			name, relevant = map[string]string{"": v2File, controller: v1File}[parts[1]]
 		}
 		if !relevant {
 			continue

@@ -60,18 +60,18 @@ func (m *meter) excess() string {
 		looks[pid] = m.looks[pid] + 1
 	}
 	m.looks = looks
-	if total(own, "status", "Threads") > m.Limits.Tasks {
+	if sumOfFields(own, "status", "Threads") > m.Limits.Tasks {
 		return fmt.Sprintf("it had more than %d processes and threads", m.Limits.Tasks)
 	}
 	// The first count is quick, and takes a page that processes share once for each of them.
-	if most := m.Limits.Memory >> 10; total(own, "status", "RssAnon", "RssShmem") > most &&
-		total(slices.DeleteFunc(slices.Clone(own), m.spawning), "smaps_rollup", "Pss_Anon", "Pss_Shmem") > most {
+	if most := m.Limits.Memory >> 10; sumOfFields(own, "status", "RssAnon", "RssShmem") > most &&
+		sumOfFields(slices.DeleteFunc(slices.Clone(own), m.spawning), "smaps_rollup", "Pss_Anon", "Pss_Shmem") > most {
 		return fmt.Sprintf("it used more than %d MiB of memory", m.Limits.Memory/mebibyte)
 	}
 	before := m.written
 	if m.written = 0; slices.ContainsFunc(m.Writable, m.nearlyFull) {
 		// A command that frees space, or only waits, goes on.
-		if m.written = 1 + total(append(own, os.Getpid()), "io", "write_bytes"); before > 0 && m.written-before > mebibyte {
+		if m.written = 1 + sumOfFields(append(own, os.Getpid()), "io", "write_bytes"); before > 0 && m.written-before > mebibyte {
 			return "it kept writing to a disk that is nearly full"
 		}
 	}
@@ -92,13 +92,8 @@ func (m *meter) nearlyFull(folder string) bool {
 
 // descendants follows parents, since the launcher adopts every orphan.
 func (m *meter) descendants() []int {
-	entries, _ := os.ReadDir("/proc") // takeCharge has read it
 	strangers, children := map[int]bool{}, map[int][]int{}
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
+	for _, pid := range allProcesses() {
 		if m.strangers[pid] {
 			strangers[pid] = true
 			continue
@@ -118,8 +113,8 @@ func (m *meter) descendants() []int {
 	return own
 }
 
-// total adds up fields of a file in /proc, over the processes that are still there.
-func total(pids []int, file string, fields ...string) (sum int64) {
+// sumOfFields adds up fields of a file in /proc, over the processes that are still there.
+func sumOfFields(pids []int, file string, fields ...string) (sum int64) {
 	for _, pid := range pids {
 		text, _ := os.ReadFile(procFile(pid, file))
 		for line := range strings.Lines(string(text)) {
@@ -131,5 +126,3 @@ func total(pids []int, file string, fields ...string) (sum int64) {
 	}
 	return sum
 }
-
-func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }

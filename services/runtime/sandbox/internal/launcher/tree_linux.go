@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 
@@ -33,27 +32,12 @@ func takeCharge() error {
 func killChildren(command int) {
 	killGroup(command)
 	self := os.Getpid()
-	entries, _ := os.ReadDir("/proc") // takeCharge has read it
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && parentOf(pid) == self {
+	for _, pid := range allProcesses() {
+		if parentOf(pid) == self {
 			if group, err := unix.Getpgid(pid); err == nil && group != self {
 				killGroup(group)
 			}
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
 	}
-}
-
-// parentOf returns 0 for a process that is gone.
-func parentOf(pid int) int { return statField(pid, 1) }
-
-// statField counts from the first field after the name, which may hold anything.
-func statField(pid, index int) int {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= index {
-		return 0
-	}
-	number, _ := strconv.Atoi(string(fields[index]))
-	return number
 }
