@@ -6,21 +6,14 @@ package spritetest
 
 import (
 	"encoding/json"
-	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/reins-dev/reins/internal/rmtree"
 )
@@ -209,125 +202,4 @@ func (s *Server) setPolicy(found *sprite, w http.ResponseWriter, r *http.Request
 	defer s.mu.Unlock()
 	found.policy = strings.Join(rules, ", ")
 	w.WriteHeader(http.StatusNoContent)
-}
-
-// fileOf returns the file that a call names, which must be in the sprite.
-func fileOf(found *sprite, w http.ResponseWriter, r *http.Request, optional ...string) (string, bool) {
-	path := r.URL.Query().Get("path")
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.URL.Query().Get("workingDir"), path)
-	}
-	if !strings.HasPrefix(filepath.Clean(path)+"/", found.home+"/") {
-		refuse(w, http.StatusNotFound, "no such file")
-		return "", false
-	}
-	return path, hasQuery(w, r, []string{"path", "workingDir"}, optional...)
-}
-
-func failed(w http.ResponseWriter, err error) bool {
-	if os.IsNotExist(err) {
-		refuse(w, http.StatusNotFound, err.Error())
-	} else if err != nil {
-		refuse(w, http.StatusInternalServerError, err.Error())
-	}
-	return err != nil
-}
-
-func read(found *sprite, w http.ResponseWriter, r *http.Request) {
-	if path, ok := fileOf(found, w, r); ok {
-		if content, err := os.ReadFile(path); !failed(w, err) {
-			_, _ = w.Write(content)
-		}
-	}
-}
-
-func write(found *sprite, w http.ResponseWriter, r *http.Request) {
-	path, ok := fileOf(found, w, r, "mode", "mkdir", "mkdirParents")
-	if !ok {
-		return
-	}
-	mode, err := strconv.ParseUint(r.URL.Query().Get("mode"), 8, 32)
-	if err != nil {
-		mode = 0o644
-	}
-	if r.URL.Query().Get("mkdir") == "true" && failed(w, os.MkdirAll(filepath.Dir(path), 0o755)) {
-		return
-	}
-	content, _ := io.ReadAll(r.Body)
-	if !failed(w, os.WriteFile(path, content, 0o600)) && !failed(w, os.Chmod(path, fs.FileMode(mode))) {
-		reply(w, map[string]any{"path": path, "size": len(content), "mode": fmt.Sprintf("%04o", mode)})
-	}
-}
-
-func list(found *sprite, w http.ResponseWriter, r *http.Request) {
-	path, ok := fileOf(found, w, r)
-	if !ok {
-		return
-	}
-	names, err := os.ReadDir(path)
-	if failed(w, err) {
-		return
-	}
-	entries := []any{}
-	for _, name := range slices.Backward(names) { // The reference promises no order.
-		if info, err := name.Info(); err == nil {
-			entries = append(entries, map[string]any{
-				"name": name.Name(), "path": filepath.Join(path, name.Name()), "type": map[bool]string{true: "directory", false: "file"}[info.IsDir()],
-				"size": info.Size(), "mode": fmt.Sprintf("%04o", info.Mode().Perm()), "modTime": info.ModTime(), "isDir": info.IsDir(),
-			})
-		}
-	}
-	reply(w, map[string]any{"path": path, "entries": entries, "count": len(entries)})
-}
-
-// progress answers in lines of JSON, with a failure after the status has been sent.
-func progress(w http.ResponseWriter, script string, args ...string) {
-	reply(w, map[string]string{"type": "info", "data": "Working..."})
-	if said, err := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...).CombinedOutput(); err != nil {
-		reply(w, map[string]string{"type": "error", "error": string(said)})
-		return
-	}
-	reply(w, map[string]string{"type": "complete", "data": "Done"})
-}
-
-func (s *Server) checkpoint(found *sprite, w http.ResponseWriter, r *http.Request) {
-	var body struct{ Comment string }
-	if !decode(w, r, &body) {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	found.versions++
-	id := fmt.Sprint("v", found.versions)
-	found.checkpoints = slices.Insert(found.checkpoints, 0, map[string]any{"id": id, "comment": body.Comment, "create_time": time.Now()})
-	progress(w, `tar -cf "$1.$2" -C "$1" .`, found.home, id)
-}
-
-func (s *Server) listCheckpoints(found *sprite, w http.ResponseWriter, _ *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	reply(w, append([]map[string]any{{"id": "Current", "create_time": time.Now()}}, found.checkpoints...))
-}
-
-func (s *Server) deleteCheckpoint(found *sprite, w http.ResponseWriter, r *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i := slices.IndexFunc(found.checkpoints, func(saved map[string]any) bool { return saved["id"] == r.PathValue("id") })
-	if i < 0 {
-		refuse(w, http.StatusNotFound, "checkpoint not found")
-	} else if !failed(w, os.Remove(found.home+"."+r.PathValue("id"))) {
-		found.checkpoints = slices.Delete(found.checkpoints, i, i+1)
-		w.WriteHeader(http.StatusNoContent)
-	}
-}
-
-func restore(found *sprite, w http.ResponseWriter, r *http.Request) {
-	id := r.PathValue("id")
-	if _, err := os.Stat(found.home + "." + id); id == "Current" {
-		progress(w, ":")
-	} else if err != nil {
-		reply(w, map[string]string{"type": "error", "error": "Failed to restore checkpoint: checkpoint with path checkpoints/" + id + " not found"})
-	} else if !failed(w, rmtree.Remove(found.home)) {
-		progress(w, `mkdir "$1"; tar -xpf "$1.$2" -C "$1"`, found.home, id)
-	}
 }

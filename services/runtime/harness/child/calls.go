@@ -73,8 +73,8 @@ func prompt(action, reason string) string {
 	return Quote(action) + "\nReason given: " + Quote(reason)
 }
 
-// bounded refuses a call that is too large to show, since an input cannot be cut.
-func bounded(call harness.Call) harness.Call {
+// refuseIfTooLarge refuses a call that is too large to show, since an input cannot be cut.
+func refuseIfTooLarge(call harness.Call) harness.Call {
 	if len(call.Input) <= limits.Input {
 		return call
 	}

@@ -177,7 +177,7 @@ func (r *Run) conclude(ctx context.Context, err error) error {
 
 // Propose records a call, and starts waiting for its decision if it parks.
 func (r *Run) Propose(ctx context.Context, text string, call harness.Call) (*Step, error) {
-	recorded, err := r.Turn.Reply(ctx, Clip(text), bounded(call))
+	recorded, err := r.Turn.Reply(ctx, Clip(text), refuseIfTooLarge(call))
 	if err != nil {
 		return nil, err
 	}

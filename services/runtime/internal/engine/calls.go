@@ -137,22 +137,12 @@ func (e *Engine) record(key journal.Key, command journal.Command) {
 	}
 }
 
-func (e *Engine) tellNotices(key journal.Key, box sandbox.Sandbox) { e.tell(key, box.Notices()...) }
+// Elsewhere is the error of a call that only another replica can answer.
+type Elsewhere struct{ Replica string }
 
-// tell records notices that belong to no turn.
-func (e *Engine) tell(key journal.Key, notices ...sandbox.Notice) {
-	if len(notices) > 0 {
-		e.record(key, noticing("", notices))
-	}
-}
+func (e *Elsewhere) Error() string { return e.Unwrap().Error() }
 
-func noticing(turnID string, notices []sandbox.Notice) journal.Command {
-	return func(tx *journal.Tx) error {
-		for _, notice := range notices {
-			tx.Emit(&runtimev1.Noticed{TurnId: turnID, Notice: &runtimev1.Notice{
-				Cause: string(notice.Kind), Subject: session.CleanPrompt(notice.Subject), Message: session.CleanPrompt(notice.Message),
-			}})
-		}
-		return nil
-	}
+// Unwrap gives what the caller is told if the call is not passed on.
+func (e *Elsewhere) Unwrap() error {
+	return fault.New(fault.Unavailable, "replica %s holds the agent's files and is out of reach; if it is gone for good: reins replica forget %[1]s", e.Replica)
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"sync"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/usertext"
-	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/harness/native"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 	"github.com/reins-dev/reins/services/runtime/internal/site"
 	"github.com/reins-dev/reins/services/runtime/plan"
@@ -134,31 +131,6 @@ func (e *Engine) openSandbox(ctx context.Context, s site.Site) (sandbox.Sandbox,
 	return s.Open(ctx, spec)
 }
 
-func (e *Engine) openHarness(s site.Site, box sandbox.Sandbox) (loop harness.Harness, err error) {
-	p, stateDir := s.Plan, filepath.Join(s.Folder(), "harness")
-	switch kind := p.Harness.Kind; {
-	case kind == plan.None:
-		loop = noHarness{}
-	case plan.IsExtension(kind):
-		loop, err = e.Extensions.Harnesses[kind](extension.HarnessSetup{Sandbox: box, StateDir: stateDir, Instructions: p.Harness.Instructions, Options: p.Harness.Options})
-	default:
-		loop, err = e.newHarness(p, box, stateDir)
-	}
-	if err != nil {
-		return nil, fault.Field("harness", "%v", err)
-	}
-	return loop, nil
-}
-
-// noHarness fails the turns of an agent that is only a sandbox.
-type noHarness struct{}
-
-func (noHarness) Run(context.Context, harness.Turn) error {
-	return errors.New("the agent's harness is none, so it runs no turns; use it with: reins sandbox")
-}
-
-func (noHarness) Close() error { return nil }
-
 func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 	p := s.Plan
 	spec, err := s.Spec()
@@ -181,14 +153,13 @@ func (e *Engine) sandboxSpec(s site.Site) (sandbox.Spec, error) {
 	return spec, nil
 }
 
-func (e *Engine) newHarness(p *plan.Plan, box sandbox.Sandbox, stateDir string) (harness.Harness, error) {
-	// A child's turns each make their own, but a missing secret is refused here for it too.
-	servers, err := mcpServers(p, box)
-	if err != nil {
-		return nil, err
+func (e *Engine) site(tenant, id string, p *plan.Plan) site.Site {
+	return site.Site{Host: e.host(), ID: id, Tenant: tenant, Plan: p}
+}
+
+// host names its folders for the journal, so that pointing the data folder at another database removes nothing.
+func (e *Engine) host() site.Host {
+	return site.Host{
+		Starts: e.Dir.Path("agents", e.Journal.ID()), Kept: e.Dir.Path("agents", "kept"), Hidden: e.Hidden, Extensions: e.Extensions,
 	}
-	if p.Harness.Kind == plan.Native {
-		return native.New(e.withModel(native.Options{Plan: p, Toolsets: servers, Sandbox: box, Instructions: p.Harness.Instructions})), nil
-	}
-	return newChild(p, box, stateDir)
 }

@@ -258,22 +258,6 @@ func (r *run) end(ctx context.Context, ending session.Ending) error {
 	}))
 }
 
-// reportNotices is not fenced: what a command did to the workspace must be told even if its turn was cancelled.
-func (r *run) reportNotices(ctx context.Context) {
-	notices := r.instance.sandbox.Notices()
-	if len(notices) == 0 {
-		return
-	}
-	ctx = r.outlasting(ctx)
-	err := r.retry(ctx, func() error {
-		_, err := r.Journal.Append(ctx, r.key, noticing(r.turn.Id, notices))
-		return err
-	})
-	if err != nil {
-		r.Log.ErrorContext(ctx, "a sandbox's notices were not recorded", "agent", r.key.Agent, "notices", notices, "error", err)
-	}
-}
-
 func ignoreFenced(err error) error {
 	if errors.Is(err, errFenced) {
 		return nil

@@ -3,33 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/ids"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
-	"github.com/reins-dev/reins/services/runtime/internal/site"
 	"github.com/reins-dev/reins/services/runtime/plan"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
-
-// lifecycles is the starting, stopping and watching that goes on in this replica.
-type lifecycles struct {
-	// agents is held to start, stop or restore an agent, and folders, after it, to make, open or remove an instance.
-	agents  locks[journal.Key]
-	folders locks[string]
-	// untidy says that a removal has failed, or that a start's outcome is unknown.
-	untidy atomic.Bool
-
-	mu       sync.Mutex
-	starting map[journal.Key]*starting
-	watching map[string]map[feed]context.CancelFunc
-	chores   sync.WaitGroup
-	// relays holds, by id, the channel on which each start that another replica was asked for is answered.
-	relays sync.Map
-}
 
 // starting is a start that any number of callers wait for. It goes on if they leave, since a clone may take longer
 // than a call is allowed to.
@@ -38,38 +19,6 @@ type starting struct {
 	done   chan struct{}
 	agent  *runtimev1.AgentState
 	err    error
-}
-
-var errStopping = fault.New(fault.Unavailable, "the runtime is stopping; try again")
-
-// chore runs work that no caller's context bounds. Close waits for it, and once that has begun it is refused.
-func (e *Engine) chore(work func()) (begun bool) {
-	e.lifecycles.mu.Lock()
-	defer e.lifecycles.mu.Unlock()
-	return e.choreLocked(work)
-}
-
-func (e *Engine) choreLocked(work func()) (begun bool) {
-	if begun = e.working.Err() == nil; begun {
-		e.lifecycles.chores.Go(work)
-	}
-	return begun
-}
-
-// awaitChores must follow halt. Taking the lock lets a chore that was just admitted be counted first.
-func (e *Engine) awaitChores() {
-	e.chore(nil)
-	e.lifecycles.chores.Wait()
-}
-
-// Elsewhere is the error of a call that only another replica can answer.
-type Elsewhere struct{ Replica string }
-
-func (e *Elsewhere) Error() string { return e.Unwrap().Error() }
-
-// Unwrap gives what the caller is told if the call is not passed on.
-func (e *Elsewhere) Unwrap() error {
-	return fault.New(fault.Unavailable, "replica %s holds the agent's files and is out of reach; if it is gone for good: reins replica forget %[1]s", e.Replica)
 }
 
 // StartAgent makes an agent's sandbox and workspace on this replica, unless the agent is started. A plan that cannot
@@ -212,15 +161,4 @@ func (e *Engine) makeSite(ctx context.Context, hooks *hooks) (err error) {
 		return err
 	}
 	return trial.Close()
-}
-
-func (e *Engine) site(tenant, id string, p *plan.Plan) site.Site {
-	return site.Site{Host: e.host(), ID: id, Tenant: tenant, Plan: p}
-}
-
-// host names its folders for the journal, so that pointing the data folder at another database removes nothing.
-func (e *Engine) host() site.Host {
-	return site.Host{
-		Starts: e.Dir.Path("agents", e.Journal.ID()), Kept: e.Dir.Path("agents", "kept"), Hidden: e.Hidden, Extensions: e.Extensions,
-	}
 }
