@@ -28,7 +28,7 @@ func TestTheProxyHoldsCodexToItsBudgetAndKeepsTheKey(t *testing.T) {
 	c.plan("budget: {outputTokens: 9}")
 	require.Equal(t, "AXIS_OUTPUT_TOKENS 9 10", breached(c.Submit("coder", "third", "talk")))
 
-	trace := c.Get(c.path(loop) + "/trace").OK().JSON("steps")
+	trace := c.Get(loop.path() + "/trace").OK().JSON("steps")
 	require.Contains(t, trace, "HOME=")
 	for _, text := range []string{trace, failed.GetError(), c.Yard.Logs(), c.CLI("audit", "log", "--json").OK(), c.model.Last().Body} {
 		require.NotContains(t, text, c.model.Key)

@@ -106,7 +106,7 @@ func TestCodexCancelStopsARunningCommand(t *testing.T) {
 	c.Approve(turn.Parked())
 	c.await("the command starts", func() bool { return c.file("count") != "" })
 	require.NotEmpty(t, c.processes())
-	c.Post(c.path(turn)+"/cancel", "{}").OK()
+	c.Post(turn.path()+"/cancel", "{}").OK()
 	assert.Equal(t, runtimev1.TurnStatus_TURN_STATUS_CANCELLED, turn.Ended().GetStatus())
 	c.awaitNoProcess()
 	assert.Contains(t, c.steps(turn)[0].String("result.error"), "outcome unknown")
@@ -117,7 +117,7 @@ func TestCodexSteer(t *testing.T) {
 	withAndWithoutCrash(t, tallying(), func(t *testing.T, c *coder, pause func()) {
 		turn := c.prompt("go")
 		id := turn.Parked()
-		c.Post(c.path(turn)+"/steer", `{"text": "yes, approved"}`).OK()
+		c.Post(turn.path()+"/steer", `{"text": "yes, approved"}`).OK()
 		pause()
 		assert.Equal(t, id, turn.Parked(), "a message is not an approval")
 		c.Approve(id)

@@ -71,7 +71,7 @@ func TestAKillLeavesNothingEphemeral_Field25(t *testing.T) {
 	r.leave("agent", "stop", "e")
 	require.Equal(t, http.MethodDelete, <-held)
 	sprites.Observe(nil)
-	require.NotZero(t, processesIn(attached))
+	require.NotEmpty(t, processesIn(attached))
 	require.Len(t, sprites.Names(), 3)
 
 	r.Kill()
@@ -81,9 +81,9 @@ func TestAKillLeavesNothingEphemeral_Field25(t *testing.T) {
 	r.CLI("agent", "stop", "d").OK()
 	soon(t, "no folder is left", func() bool { return len(r.startFolders()) == 0 })
 	soon(t, "no process is left", func() bool {
-		count := processesIn(attached) + processesIn(theirs)
+		count := len(processesIn(attached)) + len(processesIn(theirs))
 		for _, node := range r.Playing("runtime") {
-			count += processesIn(node.Data)
+			count += len(processesIn(node.Data))
 		}
 		return count == 0
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/modeltest"
 	"github.com/reins-dev/reins/internal/testenv"
+	"github.com/reins-dev/reins/services/runtime/harness/codex"
 )
 
 // runScript returns "reins run" for a scripted agent, in a folder of its own.
@@ -118,7 +119,7 @@ func TestRunWithNoTerminalWaitsAcrossACrash(t *testing.T) {
 
 func TestRunStartsAServerForCodexAndAdvises(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "codex", "npm install -g @openai/codex")
+	testenv.Program(t, "codex", codex.Install)
 	testenv.Program(t, "curl", "your system's package manager")
 	// The blocked host is the test's own model server, which only the harness may reach.
 	var model *modeltest.Server

@@ -2,77 +2,16 @@ package e2e
 
 import (
 	"fmt"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/internal/testenv/deployment"
 )
-
-const (
-	completed = runtimev1.TurnStatus_TURN_STATUS_COMPLETED
-	cancelled = runtimev1.TurnStatus_TURN_STATUS_CANCELLED
-	failed    = runtimev1.TurnStatus_TURN_STATUS_FAILED
-)
-
-// scripted saves a native agent whose script, in YAML, is followed by "done". It returns the workspace.
-func (c *caller) scripted(agent, script string, more ...string) string {
-	root, err := c.of.Yard.Mkdir("workspace")
-	require.NoError(c.of.t, err)
-	c.scriptedIn(root, agent, script, more...)
-	return root
-}
-
-func (c *caller) scriptedIn(root, agent, script string, more ...string) {
-	c.Apply(fmt.Sprintf("name: %s\nworkspace: {root: %s}\nharness: {kind: native, model: {provider: scripted, script: [%s, {text: done}]}}\n%s",
-		agent, quote(root), script, strings.Join(more, "\n")))
-}
-
-// logs is a call that leaves a line in the file "ran" each time that it runs.
-func logs(line string) string {
-	return fmt.Sprintf(`{tool: shell, input: {command: "echo %s >> ran; echo %[1]s"}}`, line)
-}
-
-func linesRun(t *testing.T, workspace string) []string {
-	text, err := os.ReadFile(filepath.Join(workspace, "ran"))
-	if !os.IsNotExist(err) {
-		require.NoError(t, err)
-	}
-	return strings.Fields(string(text))
-}
-
-func (t turn) path() string {
-	return "/v1/agents/" + t.Agent + "/sessions/" + url.PathEscape(t.Session) + "/turns/" + t.ID
-}
-
-func (t turn) steps() []document { return t.by.Get(t.path() + "/trace").OK().Items("steps") }
-
-func (t turn) allPending() []string {
-	t.Parked()
-	return t.wait().PendingIds
-}
-
-func (c *caller) decide(id, decision string) reply {
-	return c.Post("/v1/pending/"+id+"/decision", decision)
-}
-
-func (c *caller) pendingIDs() (ids []string) {
-	for _, item := range c.Get("/v1/pending?limit=500").OK().Items("items") {
-		ids = append(ids, item.String("id"))
-	}
-	return ids
-}
-
-func (c *caller) audited(query string) []document {
-	return c.Get("/v1/audit/entries?limit=500&" + query).OK().Items("items")
-}
 
 func TestEachOfSeveralCallsGetsItsOwnAnswerInAnyOrder_Field01(t *testing.T) {
 	t.Parallel()
@@ -366,28 +305,17 @@ func TestAResetRetiresAndTellsEveryCaller(t *testing.T) {
 	require.Empty(t, linesRun(t, workspace))
 }
 
-// processesIn counts the processes that work in a folder, which only this test's servers can have started.
-func processesIn(folder string) (count int) {
-	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
-	for _, link := range links {
-		if cwd, _ := os.Readlink(link); strings.HasPrefix(cwd, folder) {
-			count++
-		}
-	}
-	return count
-}
-
 func TestACancelStopsTheRunningCommand(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	workspace := r.scripted("slow", `{tool: shell, input: {command: "echo up >> ran; exec sleep 600"}}`, "tools: {allow: [shell]}")
 	turn := r.Submit("slow", "s", "go")
 	require.Eventually(t, func() bool { return len(linesRun(t, workspace)) == 1 }, patience, 10*time.Millisecond)
-	require.Positive(t, processesIn(workspace))
+	require.NotEmpty(t, processesIn(workspace))
 	r.Post(turn.path()+"/cancel", "").OK()
 	require.Equal(t, cancelled, turn.Ended().Status)
 	require.Contains(t, turn.steps()[0].String("result.error"), "outcome unknown")
-	require.Eventually(t, func() bool { return processesIn(workspace) == 0 }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return len(processesIn(workspace)) == 0 }, patience, 10*time.Millisecond)
 }
 
 func TestAProactiveTurnNamesItsSeedAndAnOriginReachesTheInbox(t *testing.T) {

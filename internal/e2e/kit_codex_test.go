@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -52,11 +50,9 @@ func (c *coder) prompt(text string) turn {
 	return c.Submit("coder", "s", text)
 }
 
-func (c *coder) path(t turn) string { return "/v1/agents/coder/sessions/s/turns/" + t.ID }
-
 func (c *coder) steps(t turn) []document {
 	c.t.Helper()
-	return c.Get(c.path(t) + "/trace").OK().Items("steps")
+	return c.Get(t.path() + "/trace").OK().Items("steps")
 }
 
 func (c *coder) completes(t turn) {
@@ -100,18 +96,7 @@ func (c *coder) awaitCommands(t turn, count int) map[string]string {
 }
 
 // processes returns the names of the processes that run in this test's workspace, by id.
-func (c *coder) processes() map[int]string {
-	found := map[int]string{}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if folder, _ := os.Readlink(filepath.Join("/proc", entry.Name(), "cwd")); err == nil && folder == c.workspace {
-			name, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "comm"))
-			found[pid] = strings.TrimSpace(string(name))
-		}
-	}
-	return found
-}
+func (c *coder) processes() map[int]string { return processesIn(c.workspace) }
 
 func (c *coder) awaitNoProcess() {
 	c.t.Helper()
