@@ -88,9 +88,22 @@ func Measure(ctx context.Context, system System, clients int, more func() bool) 
 	if err := system.Settle(ctx); err != nil || len(latencies) == 0 {
 		return Result{}, err
 	}
-	slices.Sort(latencies)
 	count := len(latencies)
-	return Result{count, float64(count) / time.Since(began).Seconds(), latencies[count/2], latencies[count*99/100]}, nil
+	return Result{count, float64(count) / time.Since(began).Seconds(), Percentile(latencies, 50), Percentile(latencies, 99)}, nil
+}
+
+// Percentile returns the time that so many percent of the times are below. It sorts them.
+func Percentile(times []time.Duration, percent int) time.Duration {
+	slices.Sort(times)
+	return times[len(times)*percent/100]
+}
+
+// Spread gives the median and the 99th percentile in words, to the millisecond.
+func Spread(times []time.Duration) string {
+	if len(times) == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("p50 %s, p99 %s", Percentile(times, 50).Round(time.Millisecond), Percentile(times, 99).Round(time.Millisecond))
 }
 
 // For returns a "more" that lasts a length of time.

@@ -49,7 +49,7 @@ func flood(ctx context.Context, to *deployment.Deployment, perSecond float64, le
 	calls.Wait()
 	took := time.Since(began)
 	say("offered", "%.0f turns/s for %s; the last answer came after %s", perSecond, length, took.Round(time.Millisecond))
-	say("accepted", "%.0f/s, %s", float64(len(accepted))/took.Seconds(), spread(accepted))
-	say("overloaded", "%.0f/s, %s", float64(len(refused))/took.Seconds(), spread(refused))
+	say("accepted", "%.0f/s, %d: %s", float64(len(accepted))/took.Seconds(), len(accepted), cycle.Spread(accepted))
+	say("overloaded", "%.0f/s, %d: %s", float64(len(refused))/took.Seconds(), len(refused), cycle.Spread(refused))
 	return failure
 }

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"hash/maphash"
 	"net/http"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/reins-dev/reins/bench/cycle"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
@@ -95,8 +95,7 @@ func (b *bench) watchers() error {
 			delays = append(delays, got.at.Sub(reply.GetEvent().GetAt().AsTime()))
 		}
 	}
-	slices.Sort(delays)
-	say("1,000 watchers at 200 events/s", "p50 %s, p99 %s", delays[len(delays)/2].Round(time.Millisecond), delays[len(delays)*99/100].Round(time.Millisecond))
+	say("1,000 watchers at 200 events/s", "%s", cycle.Spread(delays))
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"log"
 	"os/exec"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/reins-dev/reins/bench/cycle"
@@ -106,7 +105,6 @@ func timed(count int, operation func() error) ([]time.Duration, error) {
 		}
 		times[i] = time.Since(began).Round(10 * time.Microsecond)
 	}
-	slices.Sort(times)
 	return times, nil
 }
 
@@ -124,7 +122,7 @@ func (b *bench) pages() error {
 		if err != nil {
 			return err
 		}
-		say(name, "p99 %s", times[len(times)*99/100])
+		say(name, "p99 %s", cycle.Percentile(times, 99))
 	}
 	return nil
 }
@@ -136,7 +134,7 @@ func (b *bench) command() error {
 		return command.Run()
 	})
 	if err == nil {
-		say("reins inbox pending, as a process", "p50 %s", times[len(times)/2])
+		say("reins inbox pending, as a process", "p50 %s", cycle.Percentile(times, 50))
 	}
 	return err
 }

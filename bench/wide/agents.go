@@ -14,13 +14,13 @@ import (
 
 func agents(s *stage) {
 	plan, name := scripted(""), func(i int) string { return fmt.Sprintf("worker%04d", i) }
-	s.timeOnce("Apply and start them", times64(s.size, func(i int) error {
+	s.timeOnce("Apply and start them", concurrently(s.size, func(i int) error {
 		applyErr := s.apply(name(i), plan)()
 		_, err := s.Runtime.StartAgent(s.ctx, &runtimev1.StartAgentRequest{Agent: name(i)})
 		return cmp.Or(applyErr, err)
 	}))
-	s.timeOnce("A turn of each", times64(s.size, func(i int) error { return s.completes(name(i), "", 0)() }))
-	s.do(times64(s.size, func(i int) error {
+	s.timeOnce("A turn of each", concurrently(s.size, func(i int) error { return s.completes(name(i), "", 0)() }))
+	s.do(concurrently(s.size, func(i int) error {
 		_, err := s.Runtime.CreateToken(s.ctx, &runtimev1.CreateTokenRequest{Name: name(i), Scopes: []string{"run"}, Agents: []string{name(i)}})
 		return err
 	}))

@@ -174,7 +174,7 @@ func tenants(s *stage) {
 		})
 	}
 	const asks = 2000
-	s.timeOnce("2,000 asks and decisions among them", times64(asks, func(i int) error {
+	s.timeOnce("2,000 asks and decisions among them", concurrently(asks, func(i int) error {
 		id, err := s.ask(callers[i%s.size], "{}")
 		return cmp.Or(err, s.approve(callers[i%s.size], id, ""))
 	}))

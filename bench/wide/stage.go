@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reins-dev/reins/bench/cycle"
 	"github.com/reins-dev/reins/bench/reins"
 	"github.com/reins-dev/reins/bench/usage"
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -82,10 +83,7 @@ func (s *stage) took(work job) time.Duration {
 	return elapsed()
 }
 
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
-}
+func median(times []time.Duration) time.Duration { return cycle.Percentile(times, 50) }
 
 // time enters the median of several runs of a job.
 func (s *stage) time(feature string, by way, work job) {
@@ -115,8 +113,8 @@ func (s *stage) repeat(feature string, by way, most int, fresh func() job) {
 	}
 }
 
-// times64 does something so many times, from 64 clients.
-func times64(count int, each func(i int) error) job {
+// concurrently does something so many times, from 64 clients.
+func concurrently(count int, each func(i int) error) job {
 	return func() error {
 		var all errgroup.Group
 		all.SetLimit(64)

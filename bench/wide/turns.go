@@ -133,7 +133,7 @@ func held(s *stage) {
 			id = strings.Join(turn.GetPendingIds(), "")
 			return err
 		})
-		return id, times64(s.size, func(int) error {
+		return id, concurrently(s.size, func(int) error {
 			reply, err := s.Runtime.SubmitTurn(s.ctx, &runtimev1.SubmitTurnRequest{Agent: "busy", Session: session, Text: cycle.Prompt})
 			return expect(err, reply.GetTurn().GetStatus(), runtimev1.TurnStatus_TURN_STATUS_QUEUED)
 		})
