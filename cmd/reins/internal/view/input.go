@@ -124,6 +124,8 @@ func flatten(result string) string {
 		switch {
 		case isString && text == "":
 		case m.name == "exitCode" && (string(m.value) == "0" || slices.Contains(lines, "exit status "+string(m.value))):
+		case m.name == "result" && slices.ContainsFunc(all, func(other member) bool { return other.name == "editedInput" }):
+			lines = append(lines, flatten(string(m.value)))
 		case isString && slices.Contains([]string{"output", "stdout", "stderr", "content", "error"}, m.name):
 			lines = append(lines, strings.TrimRight(text, "\n"))
 		default:

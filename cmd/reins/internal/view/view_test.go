@@ -128,3 +128,8 @@ func TestAStoryTellsWhatAWatchReports(t *testing.T) {
 	NewStory(New(&text)).Tell(&runtimev1.AgentEvent{Change: &runtimev1.AgentEvent_SandboxWatch{SandboxWatch: report}})
 	assert.Equal(t, "watch src: ready\nwatch src: write  a\n! watch src: gone\n", text.String())
 }
+
+func TestAnEditedCallsResultReadsLikeAnother(t *testing.T) {
+	assert.Equal(t, "editedInput: {\"command\":\"ls\"}\na\nb",
+		flatten(`{"editedInput":{"command":"ls"},"result":{"output":"a\nb\n","exitCode":0}}`))
+}
