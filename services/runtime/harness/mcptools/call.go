@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -22,8 +23,10 @@ const maxOutput = 256 << 10
 
 // attempt is the one sending of a call. It travels in the call's context.
 type attempt struct {
-	sent    atomic.Bool
-	refusal atomic.Pointer[refusal]
+	sent atomic.Bool
+	// connected says that the call got an HTTP connection, without which it cannot have run.
+	connected atomic.Bool
+	refusal   atomic.Pointer[refusal]
 }
 
 type refusal struct {
@@ -56,11 +59,15 @@ func (s *server) call(ctx context.Context, tool string, input json.RawMessage) h
 	startup, limit := s.Timeouts.Limits()
 	starting, cancel := context.WithTimeout(ctx, startup)
 	defer cancel()
-	l, _, err := s.connect(starting, nil)
+	l, fresh, err := s.connect(starting, nil)
+	if err == nil && !fresh && l.forgotten(starting) {
+		l, _, err = s.connect(starting, l)
+	}
 	if err != nil {
 		return failure(harness.ErrorTransient, "not run: the MCP server did not start: %s", s.mask.Replace(err.Error()))
 	}
 	try := &attempt{}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { try.connected.Store(true) }})
 	ctx, cancel = context.WithTimeout(context.WithValue(ctx, attemptKey{}, try), limit)
 	defer cancel()
 	result, err := l.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: input})
@@ -73,6 +80,8 @@ func (s *server) call(ctx context.Context, tool string, input json.RawMessage) h
 	switch {
 	case ctx.Err() != nil:
 		cause = fmt.Sprintf("no answer in %s", limit)
+	case s.URL != "" && !try.connected.Load():
+		return failure(kind, "not run: the MCP server could not be reached: %s", cause)
 	case answered && answer.Code == jsonrpc.CodeInvalidParams:
 		return failure(harness.ErrorValidation, "%s", cause)
 	case refused != nil && refused.status < http.StatusInternalServerError:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"mime"
 	"net/http"
 	"os"
 	"os/exec"
@@ -19,6 +20,9 @@ import (
 // maxStderr is how much of what a server printed goes into the error of a failed start.
 const maxStderr = 2 << 10
 
+// maxReply bounds the body of an HTTP reply, as the SDK bounds a line or an event.
+const maxReply = mcp.DefaultMaxEventSize
+
 // link is one connection to a server.
 type link struct {
 	session *mcp.ClientSession
@@ -31,6 +35,18 @@ type link struct {
 func (l *link) close() {
 	l.release()
 	_ = l.session.Close() // The server may be gone already.
+}
+
+// forgotten reports whether an HTTP server has ended the session, as it may while a person decides. The protocol
+// says so with 404, and many servers with 400.
+func (l *link) forgotten(ctx context.Context) bool {
+	if l.session.ID() == "" {
+		return false
+	}
+	try := &attempt{}
+	_ = l.session.Ping(context.WithValue(ctx, attemptKey{}, try), nil) // Any other failure is the call's to meet.
+	refused := try.refusal.Load()
+	return refused != nil && (refused.status == http.StatusNotFound || refused.status == http.StatusBadRequest)
 }
 
 // connect returns the current link, or a fresh one if that is dead or stale.
@@ -141,7 +157,7 @@ func (s *server) overHTTP(l *link) (mcp.Transport, error) {
 	return &mcp.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}, nil
 }
 
-// signer adds the plan's headers to each request, and tells a call how HTTP refused it.
+// signer adds the plan's headers to each request, bounds its reply, and tells a call how HTTP refused it.
 type signer struct {
 	base    http.RoundTripper
 	headers map[string]string
@@ -155,8 +171,15 @@ func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set(name, value)
 	}
 	response, err := s.base.RoundTrip(request)
-	if try := attemptIn(request.Context()); try != nil && err == nil && response.StatusCode >= http.StatusMultipleChoices {
+	if err != nil {
+		return nil, err
+	}
+	// A stream may rightly go on for long.
+	if kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); kind != "text/event-stream" || response.StatusCode != http.StatusOK {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReply)
+	}
+	if try := attemptIn(request.Context()); try != nil && response.StatusCode >= http.StatusMultipleChoices {
 		try.refusal.CompareAndSwap(nil, &refusal{response.StatusCode, harness.ClassifyHTTP(response.StatusCode, response.Header)})
 	}
-	return response, err
+	return response, nil
 }

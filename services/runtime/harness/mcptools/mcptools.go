@@ -21,8 +21,11 @@ import (
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 )
 
-// maxTools bounds a server's list, which could page for ever.
-const maxTools = 1000
+// These bound a server's list, which could page for ever.
+const (
+	maxTools     = 1000
+	maxListBytes = 4 << 20
+)
 
 // Options says how one agent reaches its servers.
 type Options struct {
@@ -103,12 +106,16 @@ func (s *server) Tools(ctx context.Context, turn harness.Turn) ([]harness.Tool, 
 }
 
 func (s *server) list(ctx context.Context, l *link) (tools []harness.Tool, _ error) {
+	size := 0
 	for offered, err := range l.session.Tools(ctx, nil) {
 		if err != nil {
 			return nil, err
 		}
 		if tools = append(tools, s.tool(offered)); len(tools) > maxTools {
 			return nil, fmt.Errorf("it offers more than %d tools", maxTools)
+		}
+		if size += len(exactjson.EncodeDecoded(offered)); size > maxListBytes {
+			return nil, fmt.Errorf("its list of tools is more than %d MiB", maxListBytes>>20)
 		}
 	}
 	slices.SortStableFunc(tools, func(a, b harness.Tool) int { return cmp.Compare(a.Name, b.Name) })
