@@ -112,6 +112,9 @@ func (b *box) Checkpoints(context.Context) (all []sandbox.Checkpoint, _ error) {
 		}
 		var found sandbox.Checkpoint
 		label, err := b.checkpoints().Read(file.Name())
+		if errors.Is(err, fs.ErrNotExist) { // It has just been deleted.
+			continue
+		}
 		if err := errors.Join(err, json.Unmarshal([]byte(label), &found)); err != nil {
 			return nil, err
 		}
