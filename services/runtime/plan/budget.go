@@ -45,8 +45,16 @@ const NoPrice = "budget.costUsd cannot be enforced, since the price of %q is not
 
 func (c *checker) budget(plan *Plan) {
 	budget, model := plan.Budget, plan.Harness.Model
-	if plan.Harness.Kind != Native && model.BaseURL == "" && !plan.Harness.UseLogin {
-		c.unused("an agent whose model Reins does not call", "/budget", "/harness/model/prices")
+	metered := []jsontext.Pointer{
+		"/budget/requests", "/budget/inputTokens", "/budget/outputTokens", "/budget/totalTokens", "/budget/costUsd", "/harness/model/prices",
+	}
+	switch {
+	case plan.Harness.Kind == None:
+		c.unused("an agent without a harness", "/budget", "/harness/model/prices")
+	case plan.Harness.UseLogin:
+		c.unused("useLogin, whose model calls do not pass through Reins", metered...)
+	case plan.Harness.Kind != Native && model.BaseURL == "":
+		c.unused("an agent whose model Reins does not call", metered...)
 	}
 	for _, limit := range []struct {
 		at    jsontext.Pointer
@@ -56,10 +64,6 @@ func (c *checker) budget(plan *Plan) {
 		{"/budget/outputTokens", budget.OutputTokens}, {"/budget/totalTokens", budget.TotalTokens},
 	} {
 		c.that(limit.value > 0 || c.doc.lines[limit.at] == 0, limit.at, "must be at least 1")
-	}
-	if plan.Harness.UseLogin {
-		c.unused("useLogin, whose model calls do not pass through Reins", "/budget/requests", "/budget/inputTokens",
-			"/budget/outputTokens", "/budget/totalTokens", "/budget/costUsd", "/harness/model/prices")
 	}
 	for _, name := range slices.Sorted(maps.Keys(model.Prices)) {
 		price, at := model.Prices[name], jsontext.Pointer("/harness/model/prices").AppendToken(name)

@@ -102,6 +102,8 @@ func TestWhatCannotBeEnforcedIsRefused(t *testing.T) {
 		scriptedAgent + `mcp: {m: {url: "https://a.example", headers: {Authorization: abc}}}`: "must name its secret",
 		with(", model: {name: new}") + "budget: {costUsd: 1}":                                 `the price of "new" is not known`,
 		with(", useLogin: true") + "budget: {totalTokens: 10}":                                "budget.totalTokens",
+		"name: a\nharness: {kind: none}\nbudget: {toolCalls: 1}":                              "without a harness",
+		"name: a\nharness: {kind: acp, command: [a], mode: ask}\nbudget: {requests: 1}":       "budget.requests: has no effect",
 		with("") + "budget: {requests: 0}":                                                    "budget.requests: must be at least 1",
 		with("") + "budget: {costUsd: -1}":                                                    "budget.costUsd",
 	} {
