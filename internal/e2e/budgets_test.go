@@ -52,6 +52,14 @@ func TestBudgetsOfTheNativeHarness(t *testing.T) {
 	_, err := r.Runtime.ConfigureSession(r.Context(), &runtimev1.ConfigureSessionRequest{Agent: "dear", Session: "s", Settings: &runtimev1.SessionSettings{Model: "other"}})
 	require.ErrorContains(t, err, `the price of "other" is not known`)
 
+	for key, axis := range map[string]string{"inputTokens": "INPUT", "outputTokens": "OUTPUT", "totalTokens": "TOTAL"} {
+		looping("wordy", "budget: {"+key+": 1}")
+		wordy := r.Submit("wordy", key, "go")
+		breach := breached(wordy)
+		used := r.Get("/v1/agents/wordy/sessions/" + key + "/turns/" + wordy.ID).OK().JSON("usage." + key)
+		require.Equal(t, "AXIS_"+axis+"_TOKENS 1 "+used, breach)
+	}
+
 	scripted("batches", strings.Repeat("{calls: ["+reads(2)+"]}, ", 3), "budget: {toolCalls: 3}")
 	require.Equal(t, "AXIS_TOOL_CALLS 3 3", breached(r.Submit("batches", "s", "go")))
 
@@ -68,7 +76,7 @@ func TestBudgetsOfTheNativeHarness(t *testing.T) {
 	require.Equal(t, "AXIS_REQUESTS 3 3", breached(turn{"second", "s", next.GetTurnId(), r.caller}))
 
 	require.Eventually(t, func() bool {
-		return strings.Count(r.CLI("audit", "log", "--kind", "usage.limit_exceeded").OK(), "observed=") == 6
+		return strings.Count(r.CLI("audit", "log", "--kind", "usage.limit_exceeded").OK(), "observed=") == 9
 	}, patience, patience/1000)
 }
 

@@ -147,6 +147,18 @@ hooks:
 	assert.Empty(t, r.startFolders())
 }
 
+func TestAPlansWatchFeedsTheAgentsEvents(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.startAgent("name: watcher\nharness: {kind: none}\nworkspace: {watches: [{id: top}]}")
+	events := r.Feed("/v1/agents/watcher/events?kinds=sandbox&cursor=0")
+	assert.Equal(t, "true", events.Next().JSON("ready"))
+	r.in("watcher", "mkdir new")
+	seen := events.Next()
+	assert.Equal(t, "top", seen.String("watch"))
+	assert.Equal(t, "new", seen.String("changes.0.path"))
+}
+
 func TestSandboxCalls(t *testing.T) {
 	t.Parallel()
 	r := start(t)
