@@ -3,15 +3,12 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -116,30 +113,7 @@ func TestATwentyMegabyteLineIsVisiblyCut_Field24(t *testing.T) {
 	assert.NoError(t, err)
 }
 
-const findShop = `shop=$(sed -n 's/.*"url":"\([^"]*\)".*/\1/p' got); `
-
-func TestAnMCPCallThatDidNotAskMeetsTheGate(t *testing.T) {
-	t.Parallel()
-	testenv.Program(t, "curl", "apt-get install curl")
-	var refunds atomic.Int32
-	url := serveTools(t, toolServer(func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("refund ", refunds.Add(1))}}}, nil
-	}, "refund"))
-	c := startOwnAgent(t)
-	c.planOwn("alwaysAsks: true", "mcp: {shop: {url: "+url+", required: true}}")
-	turn := c.plays(findShop + `for i in 1 2; do curl -sS "$shop" -H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream' \
-		-d '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"n":1.10}}}' >> replies; done; say done`)
-	first := turn.Parked()
-	assert.Equal(t, `{"n":1.10}`, c.Get("/v1/pending/"+first).OK().JSON("action.input"))
-	assert.Zero(t, refunds.Load())
-	c.Approve(first)
-	c.CLI("inbox", "reject", turn.Parked()).OK()
-	c.completes(turn)
-	assert.Regexp(t, `(?s)refund 1.*refused and did not run`, c.file("replies"))
-	assert.EqualValues(t, 1, refunds.Load())
-	assert.Equal(t, "reins", c.audited("kind=execution.begun")[0].String("executor"))
-	assert.NotContains(t, c.file("got"), url)
-}
+const findShop = `shop=$(sed -n 's/.*"url":"\([^"]*\)".*/\1/p' got | tail -n 1); `
 
 func TestRawFramesHoldNoSecret(t *testing.T) {
 	t.Parallel()

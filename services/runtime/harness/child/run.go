@@ -108,8 +108,8 @@ func (r *Run) converse(ctx context.Context, protocol Protocol) error {
 		switch working, err := protocol.Advance(ctx, notes); {
 		case err != nil:
 			return err
-		case working:
-			stragglers = nil
+		case working, r.Find(func(s *Step) bool { return s.State == harness.StepBegun && s.IsMCP() }) != nil:
+			stragglers = nil // An MCP call is Reins's own, and has the plan's time limit.
 		case !r.Has(harness.StepBegun):
 			return nil
 		case stragglers == nil:
