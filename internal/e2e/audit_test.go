@@ -95,7 +95,7 @@ func TestAnApprovalThatWasNeverUsedIsAudited(t *testing.T) {
 	// The newer call waits for the older one, which is never answered.
 	id := r.Get("/v1/pending").OK().String("items.0.id")
 	r.Approve(id)
-	r.Post("/v1/agents/fixer/sessions/s/turns/"+submitted.ID+"/cancel", "{}").OK()
+	r.Post(submitted.path()+"/cancel", "{}").OK()
 	trail := auditTrail(t, r.caller, "pendingId="+id, "request.created", "request.decided", "execution.finished")
 	assert.Equal(t, "not_run", trail[2].String("outcome"))
 }

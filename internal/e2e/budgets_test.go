@@ -47,7 +47,7 @@ func TestBudgetsOfTheNativeHarness(t *testing.T) {
 	r.Approve(dear.Parked())
 	require.Equal(t, "AXIS_COST_USD 0.3 0.4", breached(dear))
 	require.Len(t, model.Requests(), 4)
-	shown := r.Get("/v1/agents/dear/sessions/s/turns/" + dear.ID).OK()
+	shown := r.Get(dear.path()).OK()
 	require.Equal(t, "40 3 0.4", shown.JSON("usage.outputTokens")+" "+shown.JSON("usage.toolCalls")+" "+shown.String("usage.costUsd"))
 	_, err := r.Runtime.ConfigureSession(r.Context(), &runtimev1.ConfigureSessionRequest{Agent: "dear", Session: "s", Settings: &runtimev1.SessionSettings{Model: "other"}})
 	require.ErrorContains(t, err, `the price of "other" is not known`)

@@ -109,47 +109,10 @@ func (db *sqliteDB) Close() error {
 	return errors.Join(db.readers.Close(), db.writer.Close())
 }
 
-// sqlitePool prepares each statement once. It passes no context, since the driver would start a goroutine
-// to watch one for every statement.
-type sqlitePool struct {
-	*sql.DB
-	statements sync.Map
-}
-
-func openSQLitePool(file string, size int, pragmas ...string) (*sqlitePool, error) {
-	db, err := openSQLiteFile(file, url.Values{"_pragma": pragmas})
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(size)
-	db.SetMaxIdleConns(size)
-	return &sqlitePool{DB: db}, nil
-}
-
 func openSQLiteFile(absolute string, options url.Values) (*sql.DB, error) {
 	options["_pragma"] = append([]string{"busy_timeout(10000)"}, options["_pragma"]...)
 	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: options.Encode()}
 	return sql.Open("sqlite", source.String())
-}
-
-func (p *sqlitePool) prepared(text string) (*sql.Stmt, error) {
-	if statement, ok := p.statements.Load(text); ok {
-		return statement.(*sql.Stmt), nil
-	}
-	statement, err := p.Prepare(sqliteDialect(text))
-	if err != nil {
-		return nil, failed(err)
-	}
-	p.statements.Store(text, statement)
-	return statement, nil
-}
-
-func (p *sqlitePool) query(each func(Scan) error, text string, args []any) error {
-	statement, err := p.prepared(text)
-	if err != nil {
-		return err
-	}
-	return visitStatement(statement, each, args)
 }
 
 func sqliteDialect(text string) string { return strings.ReplaceAll(text, "$", "?") }

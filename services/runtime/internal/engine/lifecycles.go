@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/services/runtime/internal/journal"
 )
 
@@ -24,8 +23,6 @@ type lifecycles struct {
 	// relays holds, by id, the channel on which each start that another replica was asked for is answered.
 	relays sync.Map
 }
-
-var errStopping = fault.New(fault.Unavailable, "the runtime is stopping; try again")
 
 // chore runs work that no caller's context bounds. Close waits for it, and once that has begun it is refused.
 func (e *Engine) chore(work func()) (begun bool) {

@@ -26,7 +26,7 @@ type starting struct {
 func (e *Engine) StartAgent(ctx context.Context, key journal.Key, by string) (*runtimev1.AgentState, error) {
 	start := e.joinStart(key.OfAgent(), by)
 	if start == nil {
-		return nil, errStopping
+		return nil, journal.ErrStopping
 	}
 	select {
 	case <-start.done:

@@ -38,7 +38,7 @@ func (e *Engine) StopAgent(ctx context.Context, key journal.Key, stop Stop) (uin
 	var ended uint32 // The chore has it until it is done, which may be after this returns.
 	done := make(chan error, 1)
 	if !e.chore(func() { done <- e.stop(e.working, key, stop, &ended) }) {
-		return 0, errStopping
+		return 0, journal.ErrStopping
 	}
 	select {
 	case err := <-done:

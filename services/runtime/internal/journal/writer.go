@@ -49,7 +49,7 @@ func (j *Journal) AppendOnce(ctx context.Context, key Key, once *Once, command C
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-j.closed:
-		return nil, errClosed
+		return nil, ErrStopping
 	}
 	// The command shares variables with its caller, so the caller stays until the writer is done with it.
 	select {
@@ -57,11 +57,12 @@ func (j *Journal) AppendOnce(ctx context.Context, key Key, once *Once, command C
 		return w.session, w.err
 	case <-j.closed:
 		j.running.Wait()
-		return nil, errClosed
+		return nil, ErrStopping
 	}
 }
 
-var errClosed = fault.New(fault.Unavailable, "the runtime is stopping; try again")
+// ErrStopping refuses work that comes once the runtime has begun to stop.
+var ErrStopping = fault.New(fault.Unavailable, "the runtime is stopping; try again")
 
 // writeBatches is the group commit: it takes whatever waits and commits once, with no timer.
 func (j *Journal) writeBatches(ctx context.Context) {
