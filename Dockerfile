@@ -1,7 +1,7 @@
 # docker build -t reins:dev .                            the gateway, supervise, audit and the CLI
 # docker build -t reins-runtime:dev --target runtime .   the runtime, or all roles in one process
 
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -10,8 +10,8 @@ ARG TARGETARCH
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -tags grpcnotrace -ldflags=-s -o /out/ ./cmd/reins
 
 # The package holds a static program, so Node stays behind.
-FROM node:22-bookworm-slim AS codex
-RUN npm install --prefix /npm --no-audit --no-fund --ignore-scripts @openai/codex@0.177.4 \
+FROM node:26-bookworm-slim AS codex
+RUN npm install --prefix /npm --no-audit --no-fund --ignore-scripts @openai/codex@0.182.0 \
  && mv /npm/node_modules/@openai/codex-*/vendor/* /codex
 
 FROM debian:bookworm-slim AS runtime

@@ -79,6 +79,6 @@ check_approver() {
 
 check_asker python python/ask.py
 check_asker python langgraph/refund.py
-check_asker node typescript/dist/ask.js
+check_asker node typescript/src/ask.ts
 check_approver python python/approver.py
-check_approver node typescript/dist/approver.js
+check_approver node typescript/src/approver.ts

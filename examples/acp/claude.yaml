@@ -1,5 +1,5 @@
-# Claude, through its ACP adapter. It needs Node 22 or later, and ANTHROPIC_API_KEY:
-#   npm install -g @agentclientprotocol/claude-agent-acp@0.117.1
+# Claude, through its ACP adapter. It needs ANTHROPIC_API_KEY:
+#   npm install -g @agentclientprotocol/claude-agent-acp@0.119.2
 #   reins run -f examples/acp/claude.yaml "Fix the failing test"
 name: claude
 harness:

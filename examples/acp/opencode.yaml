@@ -1,5 +1,5 @@
 # opencode. With this model it needs OPENAI_API_KEY:
-#   npm install -g opencode-ai@1.19.5
+#   npm install -g opencode-ai@1.19.6
 #   reins run -f examples/acp/opencode.yaml "Fix the failing test"
 name: opencode
 harness:

@@ -6,4 +6,4 @@ plugins:
   - local: node_modules/.bin/protoc-gen-es
     out: src/gen
     strategy: all
-    opt: [target=ts, import_extension=js]
+    opt: [target=ts, import_extension=ts, erasable_syntax=true]

@@ -1,12 +1,12 @@
 package exactjson
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"math/big"
 	"net/url"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/message"

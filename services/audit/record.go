@@ -2,11 +2,11 @@ package audit
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	auditv1 "github.com/reins-dev/reins/gen/reins/audit/v1"

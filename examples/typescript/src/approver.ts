@@ -1,8 +1,8 @@
 // Approves small refunds and rejects large ones, as they arrive. It needs a token with the decide scope.
 import { create } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { DecisionSchema, type PendingAction } from "./gen/reins/supervise/v1/contract_pb.js";
-import { outlast, retry, supervise } from "./inbox.js";
+import { DecisionSchema, type PendingAction } from "./gen/reins/supervise/v1/contract_pb.ts";
+import { outlast, retry, supervise } from "./inbox.ts";
 
 const limit = 5000;
 

@@ -1,6 +1,6 @@
 // Asks before it refunds: ask.js CENTS. It needs a token with the ask scope.
-import { DecisionKind, type Resolution } from "./gen/reins/supervise/v1/contract_pb.js";
-import { retry, runtime, supervise } from "./inbox.js";
+import { DecisionKind, type Resolution } from "./gen/reins/supervise/v1/contract_pb.ts";
+import { retry, runtime, supervise } from "./inbox.ts";
 
 // JSON.parse would round a larger number, so the schema refuses an edit that has one.
 const cents = { type: "integer", minimum: 1, maximum: Number.MAX_SAFE_INTEGER };

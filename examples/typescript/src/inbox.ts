@@ -3,8 +3,8 @@ import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { type CallOptions, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
-import { RuntimeService } from "./gen/reins/runtime/v1/service_pb.js";
-import { SuperviseService } from "./gen/reins/supervise/v1/service_pb.js";
+import { RuntimeService } from "./gen/reins/runtime/v1/service_pb.ts";
+import { SuperviseService } from "./gen/reins/supervise/v1/service_pb.ts";
 
 const address = process.env.REINS_ADDR ?? "127.0.0.1:7421";
 const transport = createGrpcTransport({

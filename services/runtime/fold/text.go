@@ -2,11 +2,10 @@ package fold
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const markerEnd = " FOLDED}"

@@ -2,9 +2,8 @@ package plan
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins-dev/reins/internal/limits"
 )

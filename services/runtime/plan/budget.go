@@ -2,10 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 )

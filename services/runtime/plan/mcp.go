@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 )
 

@@ -3,12 +3,11 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins-dev/reins/internal/fault"
 	"github.com/reins-dev/reins/services/runtime/internal/hostlist"

@@ -2,11 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
 )

@@ -3,8 +3,8 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reins-dev/reins/client"

@@ -5,10 +5,10 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	strictjson "encoding/json/v2"
 	"errors"
 	"sync"
 
-	strictjson "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"

@@ -1,12 +1,11 @@
 package view
 
 import (
+	"encoding/json/jsontext"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reins-dev/reins/internal/safetext"
 )

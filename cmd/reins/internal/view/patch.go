@@ -1,10 +1,9 @@
 package view
 
 import (
+	"encoding/json/v2"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )

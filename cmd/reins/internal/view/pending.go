@@ -1,10 +1,9 @@
 package view
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/question"

@@ -13,7 +13,7 @@ import (
 
 func claude() agent {
 	return agent{
-		name: "Claude", program: "claude-agent-acp", install: "npm install -g @agentclientprotocol/claude-agent-acp@0.117.1",
+		name: "Claude", program: "claude-agent-acp", install: "npm install -g @agentclientprotocol/claude-agent-acp@0.119.2",
 		mode: "default", prepare: prepareClaude, describe: describeClaude,
 	}
 }

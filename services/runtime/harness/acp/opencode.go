@@ -27,7 +27,7 @@ var opencodeBash string
 
 func opencode() agent {
 	return agent{
-		name: "opencode", program: "opencode", install: "npm install -g opencode-ai@1.19.5",
+		name: "opencode", program: "opencode", install: "npm install -g opencode-ai@1.19.6",
 		prepare: prepareOpencode, describe: describeOpencode, asksEarly: true, harmless: "invalid",
 	}
 }

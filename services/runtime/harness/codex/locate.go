@@ -13,7 +13,7 @@ import (
 )
 
 // Install is the command that installs the version of Codex that Reins is tested with.
-const Install = "npm install -g @openai/codex@0.177.4"
+const Install = "npm install -g @openai/codex@0.182.0"
 
 // locate resolves the plan's command to a program, and opens that program's files to the sandbox.
 func locate(args []string) (sandbox.Command, error) {

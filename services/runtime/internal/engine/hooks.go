@@ -5,13 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
-
-	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/reins-dev/reins/internal/datadir"
 	"github.com/reins-dev/reins/internal/exactjson"

@@ -2,11 +2,11 @@ package slackapp
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/slack-go/slack"
 
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
