@@ -96,12 +96,12 @@ func (c *caller) Do(method, path, body string, headers ...string) reply {
 	c.of.t.Helper()
 	response, err := c.send(method, path, body, headers)
 	if err != nil {
-		return reply{document: document{t: c.of.t}, Err: err}
+		return reply{t: c.of.t, Err: err}
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
-		return reply{document: document{t: c.of.t}, Err: err}
+		return reply{t: c.of.t, Err: err}
 	}
 	if strings.HasPrefix(path, "/v1/") || response.StatusCode != http.StatusOK {
 		schematest.CheckReply(c.of.t, response, text)

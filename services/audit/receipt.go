@@ -25,7 +25,7 @@ func (s *Service) GetProof(ctx context.Context, request *auditv1.GetProofRequest
 		return nil, err
 	}
 	caller := auth.From(ctx)
-	entries, err := s.prove(ctx, head, search{filter: filter{caller: caller}, tenant: caller.GetTenant(), after: seq - 1, upTo: min(seq, head.Size)})
+	entries, err := s.prove(ctx, head, search{caller: caller, tenant: caller.GetTenant(), after: seq - 1, upTo: min(seq, head.Size)})
 	if err != nil || len(entries) == 0 {
 		return nil, cmp.Or(err, error(fault.New(fault.NotFound, "the audit log has no entry %d", seq)))
 	}

@@ -67,12 +67,13 @@ func (d *document) check(tb testing.TB, body []byte, keys ...string) {
 }
 
 func (d *document) validate(body []byte, keys []string) error {
-	pointer := location + "#"
+	var pointer strings.Builder
+	pointer.WriteString(location + "#")
 	for _, key := range keys {
-		pointer += "/" + url.PathEscape(strings.ReplaceAll(key, "/", "~1"))
+		pointer.WriteString("/" + url.PathEscape(strings.ReplaceAll(key, "/", "~1")))
 	}
 	d.mutex.Lock()
-	schema, err := d.compiler.Compile(pointer)
+	schema, err := d.compiler.Compile(pointer.String())
 	d.mutex.Unlock()
 	value, syntax := jsonschema.UnmarshalJSON(bytes.NewReader(body))
 	if err := errors.Join(d.err, err, syntax); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -40,15 +41,15 @@ func Chart(results []Result) string {
 	text((left+right)/2, bottom+42, "middle", "Model call")
 	colours := []string{"#0072b2", "#d55e00", "#009e73", "#777777"} // Told apart with any colour vision.
 	// The first result is drawn last, so that it is on top.
-	for i := len(results) - 1; i >= 0; i-- {
+	for i, result := range slices.Backward(results) {
 		var points strings.Builder
-		for call, size := range results[i].Sizes {
+		for call, size := range result.Sizes {
 			fmt.Fprintf(&points, "%.1f,%.1f ", x(call+1), y(size))
 		}
 		colour, legend := colours[i%len(colours)], float64(left+i*(right-left)/max(len(results), len(colours)))
 		write(`<polyline points="%s" fill="none" stroke="%s" stroke-width="2" stroke-linejoin="round"/>`, points.String(), colour)
 		write(`<rect x="%.1f" y="52" width="20" height="4" fill="%s"/>`, legend, colour)
-		text(legend+26, 58, "start", fmt.Sprintf("%s: cost %s", results[i].Policy, short(results[i].Cost)))
+		text(legend+26, 58, "start", fmt.Sprintf("%s: cost %s", result.Policy, short(result.Cost)))
 	}
 	write(`</svg>`)
 	return svg.String()

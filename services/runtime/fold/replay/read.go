@@ -138,7 +138,7 @@ func next(decoder *json.Decoder) (r record, err error) {
 }
 
 func (c *Conversation) add(r record, written json.RawMessage) error {
-	step := Step{Message: fold.Message{ID: strconv.Itoa(len(c.Steps) + 1)}, At: cmp.Or(moment(r.Timestamp), moment(written))}
+	step := Step{ID: strconv.Itoa(len(c.Steps) + 1), At: cmp.Or(moment(r.Timestamp), moment(written))}
 	switch r.Role {
 	case "system", "developer":
 		if len(c.Steps) == 0 {

@@ -53,8 +53,8 @@ func prepareClaude(ctx context.Context, r *run, command *sandbox.Command) error 
 func patience() string { return strconv.FormatInt(child.Patience.Milliseconds(), 10) }
 
 func describeClaude(ctx context.Context, r *run, c *toolCall) (harness.Call, bool) {
-	if strings.HasPrefix(c.name, "mcp__") {
-		return r.mcpCall(ctx, strings.TrimPrefix(c.name, "mcp__"), "__", c.input), true
+	if tool, ok := strings.CutPrefix(c.name, "mcp__"); ok {
+		return r.mcpCall(ctx, tool, "__", c.input), true
 	}
 	// An edit shows only the text to replace, and not where or how often that occurs.
 	var edit struct {

@@ -52,7 +52,7 @@ func FuzzOnlyAReadInTheWorkspacePassesForOne(f *testing.F) {
 			return
 		}
 		r := &run{
-			Run:   &child.Run{Options: child.Options{Sandbox: emptyBox{workspace: workspace}}, Cwd: workspace},
+			Run:   &child.Run{Sandbox: emptyBox{workspace: workspace}, Cwd: workspace},
 			agent: []agent{unknownAgent(""), claude(), gemini(), opencode()}[program%4], calls: map[string]*toolCall{},
 		}
 		c := r.call(update.ToolCallId)

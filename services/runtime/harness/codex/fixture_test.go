@@ -18,7 +18,6 @@ import (
 	"github.com/reins-dev/reins/internal/modeltest"
 	"github.com/reins-dev/reins/internal/testenv"
 	"github.com/reins-dev/reins/services/runtime/harness"
-	"github.com/reins-dev/reins/services/runtime/harness/child"
 	"github.com/reins-dev/reins/services/runtime/harness/codex"
 	"github.com/reins-dev/reins/services/runtime/sandbox"
 	"github.com/reins-dev/reins/services/runtime/sandbox/local"
@@ -62,7 +61,7 @@ func newFixture(t *testing.T, model string, script plays) *fixture {
 	}
 	t.Cleanup(func() { require.NoError(t, box.Close()) })
 	f.workspace = box.Layout().Workspace
-	f.options = codex.Options{Options: child.Options{Sandbox: box, StateDir: filepath.Join(data, "codex"), Model: model}}
+	f.options = codex.Options{Sandbox: box, StateDir: filepath.Join(data, "codex"), Model: model}
 	return f
 }
 

@@ -15,6 +15,6 @@ func TestFoldingUsesTheModelsPrices(t *testing.T) {
 	for model, want := range map[string]fold.Cache{
 		"dear": {Read: 0.5, Write: 2, TTL: usual.TTL}, "gpt-5.5": {Read: 0.1, Write: 1, TTL: usual.TTL}, "vague": usual, "unknown": usual,
 	} {
-		assert.Equal(t, want, (&loop{Options: Options{Plan: p, ModelName: model, Cache: usual}}).cache(), model)
+		assert.Equal(t, want, (&loop{Plan: p, ModelName: model, Cache: usual}).cache(), model)
 	}
 }

@@ -3,8 +3,6 @@ package session
 import (
 	"cmp"
 
-	"google.golang.org/protobuf/proto"
-
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/exactjson"
@@ -21,7 +19,7 @@ func Ask(tx *journal.Tx, request *runtimev1.Parked) *supervisev1.PendingAction {
 	if grant := grantCovering(tx, request.Fingerprint, request); grant != nil {
 		resolution := &supervisev1.Resolution{
 			Outcome: supervisev1.Outcome_OUTCOME_ANSWERED, Decision: supervisev1.DecisionKind_DECISION_KIND_APPROVE,
-			By: grant.By, At: tx.At, ForSession: proto.Bool(true), Note: "approved for the session on " + grant.PendingId,
+			By: grant.By, At: tx.At, ForSession: new(true), Note: "approved for the session on " + grant.PendingId,
 		}
 		ask.Resolved = resolveAsk(tx, request, resolution)
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 	"github.com/reins-dev/reins/internal/fault"
@@ -36,7 +34,7 @@ func resolutionOf(decision *supervisev1.Decision) *supervisev1.Resolution {
 	if approve := decision.GetApprove(); approve != nil {
 		resolution.Decision, resolution.InputJson = supervisev1.DecisionKind_DECISION_KIND_APPROVE, approve.InputJson
 		if approve.ForSession {
-			resolution.ForSession = proto.Bool(true)
+			resolution.ForSession = new(true)
 		}
 	}
 	return resolution

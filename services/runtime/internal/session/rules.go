@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
@@ -37,7 +36,7 @@ func Request(action *supervisev1.PendingAction, requester string, approvals plan
 		request.Answerers = []*supervisev1.Answerers{{User: speaker}}
 	}
 	if quorum > 1 {
-		action.Quorum = proto.Uint32(quorum)
+		action.Quorum = new(quorum)
 	}
 	if exclude {
 		action.Excluded = slices.Compact(slices.DeleteFunc([]string{requester, speaker}, func(name string) bool { return name == "" }))

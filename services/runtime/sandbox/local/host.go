@@ -43,17 +43,17 @@ const toolchainParts = `bin shims lib lib64 libexec include share pyvenv.cfg ssl
 
 func surveyHost(home string) *host {
 	h := &host{home: home, env: map[string]string{}, limits: launcher.HostLimits()}
-	for _, pattern := range strings.Fields(systemPaths) {
+	for pattern := range strings.FieldsSeq(systemPaths) {
 		matches, _ := filepath.Glob(pattern) // the patterns are well formed
 		h.readable = append(h.readable, matches...)
 	}
 	h.private = []string{"/usr/local/etc", "/usr/etc", "/usr/src"}
-	for _, name := range strings.Fields("LANG LC_ALL TZ USER LOGNAME PYENV_VERSION SYSTEMROOT COMSPEC PATHEXT") {
+	for name := range strings.FieldsSeq("LANG LC_ALL TZ USER LOGNAME PYENV_VERSION SYSTEMROOT COMSPEC PATHEXT") {
 		if value := os.Getenv(name); value != "" {
 			h.env[name] = value
 		}
 	}
-	for _, name := range strings.Fields("GOROOT JAVA_HOME SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS") {
+	for name := range strings.FieldsSeq("GOROOT JAVA_HOME SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS") {
 		if path := os.Getenv(name); filepath.IsAbs(path) {
 			h.env[name], h.readable = path, append(h.readable, path)
 		}
@@ -70,7 +70,7 @@ func (h *host) addSearchPath() {
 	for _, folder := range folders {
 		h.readable = append(h.readable, h.toolchain(filepath.Clean(folder))...)
 		// A folder such as ~/.local/bin holds only links to toolchains.
-		for _, name := range strings.Fields("git go node npm python python3 cargo java curl make") {
+		for name := range strings.FieldsSeq("git go node npm python python3 cargo java curl make") {
 			if program, links := realpath.Resolve(filepath.Join(folder, name)); len(links) > 0 && exists(program) {
 				h.programs = append(h.programs, filepath.Join(folder, name))
 			}
@@ -91,7 +91,7 @@ func (h *host) toolchain(bin string) []string {
 		return []string{root}
 	}
 	var paths []string
-	for _, part := range strings.Fields(toolchainParts) {
+	for part := range strings.FieldsSeq(toolchainParts) {
 		if path := filepath.Join(root, part); exists(path) {
 			paths = append(paths, path)
 		}

@@ -27,7 +27,7 @@ os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0,
 		killGroup(python.Process.Pid)
 		_ = python.Wait()
 	}()
-	m := meter{Policy: Policy{Limits: Limits{Memory: 112 * mebibyte, Tasks: 100}}}
+	m := meter{Limits: Limits{Memory: 112 * mebibyte, Tasks: 100}}
 	require.Eventually(t, func() bool {
 		return sumOfFields(m.descendants(), "smaps_rollup", "Pss_Anon") > m.Limits.Memory>>10
 	}, time.Minute, 10*time.Millisecond)
