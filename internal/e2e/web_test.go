@@ -255,7 +255,7 @@ func webLongText(browser context.Context, t *testing.T) {
 	// A piece that is not laid out has no text to show.
 	const laidOut = `[...document.querySelectorAll(".piece")].map((e) => e.innerText !== "")`
 	until[bool](p, laidOut+`.filter(Boolean).length < 5`)
-	until[bool](p, `[...document.querySelectorAll(".piece")].at(-1).scrollIntoView() ?? `+laidOut+`.at(-1)`)
+	until[bool](p, `([...document.querySelectorAll(".piece")].at(-1).scrollIntoView(), `+laidOut+`.at(-1))`)
 }
 
 func webLongList(browser context.Context, t *testing.T) {

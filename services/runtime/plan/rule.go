@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	stdjson "encoding/json"
 	"encoding/json/jsontext"
@@ -23,30 +24,28 @@ type Rule struct {
 
 	words     []string
 	condition *expr.Condition
+	// invalid says why When does not compile.
+	invalid error
 }
 
 type longRule Rule
 
-// UnmarshalJSON reads and compiles a rule of a stored plan, which is not checked again.
-func (r *Rule) UnmarshalJSON(text []byte) (err error) {
-	if err := json.Unmarshal(text, r); err != nil {
+// UnmarshalJSONFrom reads either form and compiles it. A bad condition is left for the checker, whose errors name the line.
+func (r *Rule) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	var into any = &r.Tool
+	if decoder.PeekKind() == '{' {
+		into = (*longRule)(r)
+	}
+	if err := json.UnmarshalDecode(decoder, into); err != nil {
 		return err
 	}
 	if command, isShell := strings.CutPrefix(r.Tool, shellTool+":"); isShell {
 		r.words = patternWords(command)
 	}
 	if r.When != "" {
-		r.condition, err = compile(r.When)
+		r.condition, r.invalid = expr.Compile(r.When, "input", "tool")
 	}
-	return err
-}
-
-// UnmarshalJSONFrom reads either form, and leaves the compiling to the checker, whose errors name the line.
-func (r *Rule) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if decoder.PeekKind() == '{' {
-		return json.UnmarshalDecode(decoder, (*longRule)(r))
-	}
-	return json.UnmarshalDecode(decoder, &r.Tool)
+	return nil
 }
 
 // MarshalJSON writes the shorter form.
@@ -64,33 +63,24 @@ func (r Rule) String() string {
 	return r.Tool + " when " + r.When
 }
 
-// rules checks and compiles the lists of a plan, or of one MCP server, whose rules name its tools alone.
+// rules checks the lists of a plan, or of one MCP server, whose rules name its tools alone.
 func (c *checker) rules(tools Tools, where jsontext.Pointer, ofServer bool) {
 	for key, list := range map[string][]Rule{"allow": tools.Allow, "deny": tools.Deny} {
-		for i := range list {
-			rule, at := &list[i], where.AppendToken(key).AppendToken(strconv.Itoa(i))
-			command, isShell := strings.CutPrefix(rule.Tool, shellTool+":")
+		for i, rule := range list {
+			at := where.AppendToken(key).AppendToken(strconv.Itoa(i))
+			isShell := strings.HasPrefix(rule.Tool, shellTool+":")
 			switch {
 			case ofServer:
 				c.that(rule.Tool != "" && !isShell && !strings.HasPrefix(rule.Tool, "mcp:"), at, "must name one of this server's tools, without mcp:SERVER: in front")
 			case isShell:
-				rule.words = patternWords(command)
 				c.that(rule.words != nil, at, "%q must be one plain command, such as shell:go test *", rule.Tool)
 			default:
 				c.that(canMatch(rule.Tool), at, "%q matches no tool; the tools are %s and mcp:SERVER:TOOL", rule.Tool, strings.Join(builtInTools, ", "))
 			}
-			// An empty condition must not pass for none.
-			if c.doc.lines[at+"/when"] != 0 && c.err == nil {
-				var err error
-				rule.condition, err = compile(rule.When)
-				c.that(err == nil, at+"/when", "is not valid CEL: %v", err)
-			}
+			c.that(rule.When != "" || c.doc.lines[at+"/when"] == 0, at+"/when", "is not valid CEL: it is empty")
+			c.that(rule.invalid == nil, at+"/when", "is not valid CEL: %v", rule.invalid)
 		}
 	}
-}
-
-func compile(condition string) (*expr.Condition, error) {
-	return expr.Compile(condition, "input", "tool")
 }
 
 // subject is a call under judgement. Its input is read at most once, and only if a rule needs it.
@@ -148,7 +138,7 @@ func (s *subject) meets(rule Rule) (bool, error) {
 		return true, nil
 	}
 	input, err := s.fields()
-	if err != nil {
+	if err := cmp.Or(rule.invalid, err); err != nil {
 		return false, err
 	}
 	return rule.condition.Holds(context.Background(), map[string]any{"input": input, "tool": s.Tool})
