@@ -21,13 +21,18 @@ const (
 
 	// maxPart keeps each piece of text, with the notice of its cut, within the 3,000 characters that Slack allows one.
 	maxPart = 2800
+	// Slack also refuses blocks of over about 13,000 characters in all, and a resolved request has two more pieces.
+	maxResolvedPart = 1000
 )
 
 // page is a message made only of rich text's plain elements, in which Slack parses no mention, link or markup.
-type page struct{ elements []slack.RichTextElement }
+type page struct {
+	elements []slack.RichTextElement
+	resolved bool
+}
 
 func (p *page) say(format string, args ...any) {
-	p.elements = append(p.elements, slack.NewRichTextSection(slack.NewRichTextSectionTextElement(fit(safetext.Line(fmt.Sprintf(format, args...)))+"\n", nil)))
+	p.elements = append(p.elements, slack.NewRichTextSection(slack.NewRichTextSectionTextElement(p.fit(safetext.Line(fmt.Sprintf(format, args...)))+"\n", nil)))
 }
 
 // quote frames another's words, so that they cannot pass for Reins's own.
@@ -37,7 +42,7 @@ func (p *page) quote(label, visible string) {
 	}
 	p.elements = append(p.elements,
 		slack.NewRichTextSection(slack.NewRichTextSectionTextElement(label, &slack.RichTextSectionTextStyle{Bold: true})),
-		&slack.RichTextPreformatted{Type: slack.RTEPreformatted, Elements: []slack.RichTextSectionElement{slack.NewRichTextSectionTextElement(fit(visible), nil)}})
+		&slack.RichTextPreformatted{Type: slack.RTEPreformatted, Elements: []slack.RichTextSectionElement{slack.NewRichTextSectionTextElement(p.fit(visible), nil)}})
 }
 
 // send takes the summary that notifications show, which Slack does parse, and so holds no one's words but Reins's.
@@ -46,11 +51,15 @@ func (p *page) send(summary string, more ...slack.Block) slack.MsgOption {
 		slack.MsgOptionBlocks(append([]slack.Block{slack.NewRichTextBlock("", p.elements...)}, more...)...))
 }
 
-func fit(text string) string {
-	if len(text) <= maxPart {
+func (p *page) fit(text string) string {
+	most := maxPart
+	if p.resolved {
+		most = maxResolvedPart
+	}
+	if len(text) <= most {
 		return text
 	}
-	kept := strings.ToValidUTF8(text[:maxPart], "")
+	kept := strings.ToValidUTF8(text[:most], "")
 	return fmt.Sprintf("%s\n[cut: %d more bytes are not shown]", kept, len(text)-len(kept))
 }
 
@@ -80,8 +89,7 @@ func unapprovable(action *supervisev1.PendingAction) string {
 }
 
 func message(action *supervisev1.PendingAction) slack.MsgOption {
-	var p page
-	id := action.GetId()
+	p, id := page{resolved: action.GetResolution() != nil}, action.GetId()
 	p.quote("Agent", safetext.Line(action.GetAgent()))
 	p.quote("Asks", visibleText(action.GetPrompt()))
 	p.quote("Tool", safetext.Line(action.GetAction().GetTool()))
