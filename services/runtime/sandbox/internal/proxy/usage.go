@@ -8,6 +8,7 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -19,15 +20,27 @@ import (
 // bytesPerToken is the guess for a reply that was cut off before it told its usage.
 const bytesPerToken = 4
 
+// asModelsWrite keeps a model's own text, such as a call's input, from hiding the usage that follows it.
+var asModelsWrite = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
 // readRequest returns a request in a form whose reply tells its usage, and its model unless the path named one.
 func readRequest(body []byte, name string, chat bool) ([]byte, string, error) {
 	var request struct {
-		Model      string `json:"model"`
-		Stream     bool   `json:"stream"`
-		Background bool   `json:"background"`
+		Model      string                    `json:"model"`
+		Stream     bool                      `json:"stream"`
+		Background bool                      `json:"background"`
+		Others     map[string]jsontext.Value `json:",embed"`
 	}
 	if err := json.Unmarshal(body, &request, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, "", errors.New("it must be a JSON object, not compressed and with no key twice")
+	}
+	// A provider that ignores case would run another model, or in another way, than the one that is metered.
+	for key := range request.Others {
+		for _, known := range []string{"model", "stream", "stream_options", "background"} {
+			if key != known && strings.EqualFold(key, known) {
+				return nil, "", fmt.Errorf("the key %q must be written %q", key, known)
+			}
+		}
 	}
 	if request.Background {
 		return nil, "", errors.New("a background response does not tell its usage")
@@ -120,7 +133,7 @@ func (t *tally) watch(response *http.Response) error {
 	t.guessed, t.whole = int64(len(body)/bytesPerToken), err == nil
 	chunks := []jsontext.Value{body}
 	if jsontext.Value(body).Kind() == '[' { // Gemini's stream, without alt=sse
-		_ = json.Unmarshal(body, &chunks)
+		_ = json.Unmarshal(body, &chunks, asModelsWrite)
 	}
 	for _, chunk := range chunks {
 		t.note(chunk)
@@ -132,7 +145,7 @@ func (t *tally) watch(response *http.Response) error {
 // note takes in a message, and reports whether it is a stream's last.
 func (t *tally) note(text []byte) (last bool) {
 	var m message
-	_ = json.Unmarshal(text, &m, jsontext.AllowInvalidUTF8(true)) // What cannot be read tells no usage.
+	_ = json.Unmarshal(text, &m, asModelsWrite) // What cannot be read tells no usage.
 	for _, c := range []counts{m.Usage, m.Gemini, m.Response.Usage, m.Message.Usage} {
 		seen := &t.seen
 		seen.InputTokens = max(seen.InputTokens, c.Input+c.CacheRead+c.CacheWrite, c.Prompt, c.GeminiPrompt+c.GeminiToolPrompt)

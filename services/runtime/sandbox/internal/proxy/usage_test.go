@@ -73,10 +73,12 @@ func TestUsageIsReadInEveryProvidersForm(t *testing.T) {
 		{"openai-chat", "/chat/completions", chat},
 		{"openai-chat", "/chat/completions", events(`{"usage":null}`, chat, "[DONE]")},
 		{"anthropic", "/v1/messages", `{"type":"message","usage":{` + claude + `,"output_tokens":7}}`},
+		{"anthropic", "/v1/messages", `{"content":[{"input":{"a":1,"a":2}}],"usage":{` + claude + `,"output_tokens":7}}`},
 		{"anthropic", "/v1/messages", events(`{"type":"message_start","message":{"usage":{`+claude+`,"output_tokens":1}}}`,
 			`{"type":"message_delta","usage":{"output_tokens":7}}`, `{"type":"message_stop"}`)},
 		{"gemini", "/v1beta/models/m:generateContent", gemini},
 		{"gemini", "/v1beta/models/m:streamGenerateContent", "[" + early + "," + gemini + "]"},
+		{"gemini", "/v1beta/models/m:streamGenerateContent", `[{"text":"\ud83d"},` + gemini + "]"},
 		{"gemini", "/v1beta/models/m:streamGenerateContent?alt=sse", events(early, gemini)},
 	} {
 		header, prefix, want := "Authorization", "Bearer ", harness.Usage{Model: "m", InputTokens: 100, CacheReadTokens: 60, OutputTokens: 7}
@@ -135,7 +137,9 @@ func TestAKeyServesOneTurnWithinItsBudget(t *testing.T) {
 	spentKey, _ := keys.Issue(spent)
 	require.Equal(t, http.StatusPaymentRequired, status(spentKey, `{}`))
 	require.Equal(t, http.StatusBadRequest, status(key, `{"model":"cheap","model":"dear"}`))
+	require.Equal(t, http.StatusBadRequest, status(key, `{"model":"cheap","Model":"dear"}`))
 	require.Equal(t, http.StatusBadRequest, status(key, `{"background":true}`))
+	require.Equal(t, http.StatusBadRequest, status(key, `{"Background":true}`))
 	require.Empty(t, reached)
 
 	response := post(t, base+"/responses", "Authorization", "Bearer "+key, `{"model":"m","input":"`+strings.Repeat("x", 376)+`"}`)
