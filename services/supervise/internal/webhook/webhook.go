@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -89,7 +88,6 @@ func (s *Sender) Deliver(ctx context.Context, event outbox.Event) error {
 		return err
 	}
 	defer reply.Body.Close()
-	_, _ = io.CopyN(io.Discard, reply.Body, 4<<10) // This only lets the connection be used again.
 	switch {
 	case reply.StatusCode/100 == 2:
 		return nil
