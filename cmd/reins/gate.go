@@ -3,7 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"os"
@@ -125,7 +126,7 @@ func (c *call) gate(ctx context.Context, ask *runtimev1.CreateAskRequest, argv [
 	}
 
 	var ran error
-	err = asking.RunApproved(ctx, id, func(ctx context.Context, approved json.RawMessage) (json.RawMessage, error) {
+	err = asking.RunApproved(ctx, id, func(ctx context.Context, approved jsontext.Value) (jsontext.Value, error) {
 		var input execInput
 		if err := json.Unmarshal(approved, &input); err != nil || len(input.Argv) == 0 {
 			return nil, fmt.Errorf("what was approved is not a command: %s", safetext.Cut(string(approved), 200))

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 
@@ -14,7 +14,9 @@ import (
 type capped struct{ local.Provider }
 
 func cpuSeconds(spec sandbox.Spec) (int, error) {
-	var options struct{ CPUSeconds int }
+	var options struct {
+		CPUSeconds int `json:"cpuSeconds"`
+	}
 	if json.Unmarshal(spec.Options, &options) != nil || options.CPUSeconds <= 0 {
 		return 0, errors.New("options.cpuSeconds must be a positive number")
 	}

@@ -2,7 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 
 	"github.com/reins-dev/reins/services/runtime/extension"
 	"github.com/reins-dev/reins/services/runtime/harness"
@@ -59,7 +60,7 @@ func (l literal) run(ctx context.Context, step harness.Step) harness.Result {
 		output, _ := json.Marshal(map[string]string{"error": err.Error()})
 		return harness.Result{Output: output, Failed: true}
 	}
-	return harness.Result{Output: json.RawMessage(`{}`)}
+	return harness.Result{Output: jsontext.Value(`{}`)}
 }
 
 func (literal) Close() error { return nil }

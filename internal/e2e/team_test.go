@@ -228,5 +228,5 @@ func TestOneRecallServesMemoryAndFolding(t *testing.T) {
 	results := model.Last().Results()
 	require.Contains(t, results[1], "The door is blue")
 	require.Contains(t, results[2], "nothing is folded")
-	require.Contains(t, results[3], "unknown field", "a sub-agent that is not given recall has only folding's")
+	require.Contains(t, results[3], "unknown object member", "a sub-agent that is not given recall has only folding's")
 }

@@ -1,7 +1,6 @@
 package exactjson
 
 import (
-	"encoding/json"
 	"maps"
 	"regexp"
 	"regexp/syntax"
@@ -177,12 +176,12 @@ func stepsToCompare(value any) (steps int) {
 
 // decodeBounded refuses a number such as 1e999999, which the library would write out in full each time that it looks.
 func decodeBounded(field, text string) (value any, depth int, err error) {
-	if value, err = jsonschema.UnmarshalJSON(strings.NewReader(text)); err != nil {
-		return nil, 0, fault.Field(field, "is not valid JSON: %v", err)
+	if err = Decode([]byte(text), &value); err != nil {
+		return nil, 0, fault.Field(field, "is not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	visit(value, make([]string, 0, levelsPerStep), func(value any, path []string) {
 		depth = max(depth, len(path))
-		if number, ok := value.(json.Number); ok {
+		if number, ok := value.(Number); ok {
 			digits, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
 			power, _ := strconv.ParseInt(exponent, 10, 32) // It gives the nearest that fits.
 			if int64(len(digits))+max(power, -power) > limits.SchemaDigits {

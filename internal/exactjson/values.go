@@ -1,22 +1,32 @@
 package exactjson
 
 import (
-	"bytes"
-	"encoding/json"
+	stdjson "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
 )
 
-// Decode reads the first JSON value of text as encoding/json does, but keeps untyped numbers as json.Number.
+// Number is a number as it was written.
+type Number = stdjson.Number
+
+var keepNumbers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *any) error {
+	if decoder.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	text, err := decoder.ReadValue()
+	*into = Number(text)
+	return err
+}))
+
+// Decode is json.Unmarshal, except that an untyped number becomes a Number.
 func Decode(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(into)
+	return json.Unmarshal(text, into, keepNumbers)
 }
 
-// EncodeDecoded writes back a value that may hold a json.Number, which only encoding/json knows to be a number.
+// EncodeDecoded writes back a value that came from JSON. Its bytes go into prompt prefixes, so it keeps to
+// encoding/json's form: a nil is null, and U+2028 and U+2029 are escaped.
 func EncodeDecoded(value any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It came from JSON.
-	return bytes.TrimSpace(text.Bytes())
+	text, _ := json.Marshal(value, stdjson.DefaultOptionsV1(), jsontext.EscapeForHTML(false))
+	return text
 }

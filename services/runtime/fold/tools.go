@@ -1,7 +1,7 @@
 package fold
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"regexp"
@@ -99,9 +99,7 @@ func (e *Engine) Unfold(arguments string) (string, *Layer, error) {
 }
 
 func decode(arguments string, into any) error {
-	decoder := json.NewDecoder(strings.NewReader(arguments))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
+	if err := json.Unmarshal([]byte(arguments), into, json.RejectUnknownMembers(true)); err != nil {
 		return fmt.Errorf("arguments: %w", err)
 	}
 	return nil

@@ -26,6 +26,14 @@ func foldedTalk(t *testing.T) *talk {
 	return c
 }
 
+func TestArgumentsAreReadAsAPolicyReadsThem(t *testing.T) {
+	c := foldedTalk(t)
+	for _, arguments := range []string{`{"Code":"2"}`, `{"code":"index","code":"2"}`} {
+		_, err := c.Recall(arguments)
+		require.ErrorContains(t, err, "arguments:", arguments)
+	}
+}
+
 func TestRecall(t *testing.T) {
 	c := foldedTalk(t)
 	before := encode(c.Request())
@@ -52,7 +60,7 @@ func TestRecall(t *testing.T) {
 		`{"code":"2","lines":"9-1"}`:  "lines: give",
 		`{"code":"2","lines":"3001"}`: "there are only 3000",
 		`{"code":"2","offset":-1}`:    "offset: give",
-		`{"grep":"x"}`:                `unknown field "grep"`,
+		`{"grep":"x"}`:                `unknown object member name "grep"`,
 	} {
 		_, err := c.Recall(arguments)
 		assert.ErrorContains(t, err, want, arguments)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
 	"encoding/json/jsontext"
 	"time"
 
@@ -28,9 +27,9 @@ type Approvals struct {
 
 // Answerers names one principal, or a policy.
 type Answerers struct {
-	User   string          `json:"user,omitempty"`
-	Policy string          `json:"policy,omitempty"`
-	Scope  json.RawMessage `json:"scope,omitzero"`
+	User   string         `json:"user,omitempty"`
+	Policy string         `json:"policy,omitempty"`
+	Scope  jsontext.Value `json:"scope,omitzero"`
 }
 
 // Escalation lets more people answer once an action has waited.

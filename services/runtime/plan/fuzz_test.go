@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -161,7 +162,7 @@ func FuzzToolPatternsAgreeWithRegularExpressions(f *testing.F) {
 			return
 		}
 		require.Equal(t, same.MatchString(name), matches(pattern, name))
-		call := harness.Call{Tool: name, Input: json.RawMessage("{}"), ReadOnly: true}
+		call := harness.Call{Tool: name, Input: jsontext.Value("{}"), ReadOnly: true}
 		p := &Plan{Harness: Harness{Kind: Native}, Tools: Tools{Allow: []Rule{{Tool: "*"}}, Deny: []Rule{{Tool: pattern}}}}
 		verdict, _ := p.Gate(call)
 		require.Equal(t, same.MatchString(name), verdict == runtimev1.Verdict_VERDICT_DENY)

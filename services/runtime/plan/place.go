@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"encoding/json/jsontext"
 	"path/filepath"
 	"reflect"
@@ -43,9 +42,9 @@ type Sandbox struct {
 	Isolation string  `json:"isolation,omitempty"`
 	Network   Network `json:"network,omitzero"`
 	// BaseURL is the provider's service, and TokenEnv names the server's variable that holds its token.
-	BaseURL  string          `json:"baseUrl,omitempty"`
-	TokenEnv string          `json:"tokenEnv,omitempty"`
-	Options  json.RawMessage `json:"options,omitzero"`
+	BaseURL  string         `json:"baseUrl,omitempty"`
+	TokenEnv string         `json:"tokenEnv,omitempty"`
+	Options  jsontext.Value `json:"options,omitzero"`
 }
 
 // Workspace is the folder that the agent works in.
@@ -57,11 +56,11 @@ type Workspace struct {
 	// Shared says that Root is the same folder on every replica.
 	Shared bool `json:"shared,omitzero"`
 	// Repository is cloned at Ref, with the token in the server's variable TokenEnv.
-	Repository string          `json:"repository,omitempty"`
-	Ref        string          `json:"ref,omitempty"`
-	TokenEnv   string          `json:"tokenEnv,omitempty"`
-	Options    json.RawMessage `json:"options,omitzero"`
-	Watches    []Watch         `json:"watches,omitempty"`
+	Repository string         `json:"repository,omitempty"`
+	Ref        string         `json:"ref,omitempty"`
+	TokenEnv   string         `json:"tokenEnv,omitempty"`
+	Options    jsontext.Value `json:"options,omitzero"`
+	Watches    []Watch        `json:"watches,omitempty"`
 }
 
 // Plain reports whether the plan's sandbox and workspace need nothing made but the folder of its start.

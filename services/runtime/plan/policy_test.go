@@ -1,7 +1,8 @@
 package plan_test
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"strings"
 	"testing"
 
@@ -22,7 +23,7 @@ func judge(t *testing.T, policy string) func(tool, input string) string {
 	p := &plan.Plan{}
 	require.NoError(t, json.Unmarshal(exactjson.Encode(parsed), p))
 	return func(tool, input string) string {
-		verdict, _ := p.Gate(harness.Call{Tool: tool, Input: json.RawMessage(input)})
+		verdict, _ := p.Gate(harness.Call{Tool: tool, Input: jsontext.Value(input)})
 		return strings.ToLower(strings.TrimPrefix(verdict.String(), "VERDICT_"))
 	}
 }
@@ -84,7 +85,7 @@ func TestASearchThatReinsCannotFilterIsHeldToTheRulesOnReading(t *testing.T) {
 	} {
 		p, err := plan.Parse([]byte("name: a\nharness: {kind: acp, agent: claude}\ntools: {allow: [search], deny: [" + deny + "]}"))
 		require.NoError(t, err)
-		verdict, _ := p.Gate(harness.Call{Tool: "search", Input: json.RawMessage(`{"path":"/w","pattern":"KEY"}`), ReadOnly: true})
+		verdict, _ := p.Gate(harness.Call{Tool: "search", Input: jsontext.Value(`{"path":"/w","pattern":"KEY"}`), ReadOnly: true})
 		assert.Equal(t, want, verdict.String(), deny)
 	}
 }

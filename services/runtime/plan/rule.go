@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	stdjson "encoding/json"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -120,7 +119,7 @@ func (s *subject) typed(value any) any {
 		for i, item := range value {
 			value[i] = s.typed(item)
 		}
-	case stdjson.Number:
+	case exactjson.Number:
 		if whole, err := value.Int64(); err == nil {
 			return whole
 		} else if whole, err := strconv.ParseUint(value.String(), 10, 64); err == nil {

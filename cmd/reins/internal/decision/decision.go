@@ -3,7 +3,8 @@ package decision
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 
@@ -23,15 +24,21 @@ func Reject(note string, cancel bool) *supervisev1.Decision {
 
 // shape is as much of an answer's schema as decides how to ask for it.
 type shape struct {
-	Type       any              `json:"type"`
-	Title      string           `json:"title"`
-	Properties map[string]shape `json:"properties"`
+	Type       any                       `json:"type"`
+	Title      string                    `json:"title"`
+	Properties map[string]jsontext.Value `json:"properties"`
+}
+
+// shapeOf reads each schema by itself, since one may be just true or false.
+func shapeOf(schema jsontext.Value) (s shape) {
+	_ = json.Unmarshal(schema, &s)
+	return s
 }
 
 // value reads a line as JSON only where text is not what is wanted.
-func (s shape) value(line string) json.RawMessage {
-	if s.Type != nil && s.Type != "string" && json.Valid([]byte(line)) {
-		return json.RawMessage(line)
+func (s shape) value(line string) jsontext.Value {
+	if s.Type != nil && s.Type != "string" && jsontext.Value(line).IsValid() {
+		return jsontext.Value(line)
 	}
 	return exactjson.Encode(line)
 }
@@ -40,13 +47,12 @@ func (s shape) value(line string) json.RawMessage {
 type Form struct {
 	whole  shape
 	left   []string
-	filled map[string]json.RawMessage
+	filled map[string]jsontext.Value
 }
 
 // NewForm returns an empty form. The schema may be empty.
 func NewForm(schema string) *Form {
-	f := &Form{filled: map[string]json.RawMessage{}}
-	_ = json.Unmarshal([]byte(schema), &f.whole)
+	f := &Form{whole: shapeOf(jsontext.Value(schema)), filled: map[string]jsontext.Value{}}
 	f.left = slices.Sorted(maps.Keys(f.whole.Properties))
 	return f
 }
@@ -56,7 +62,7 @@ func (f *Form) Next() (name, title string, ok bool) {
 	if len(f.left) == 0 {
 		return "", "", false
 	}
-	return f.left[0], cmp.Or(f.whole.Properties[f.left[0]].Title, "?"), true
+	return f.left[0], cmp.Or(shapeOf(f.whole.Properties[f.left[0]]).Title, "?"), true
 }
 
 // Fill takes a line, and returns the answer's JSON if that was the last.
@@ -64,10 +70,9 @@ func (f *Form) Fill(line string) (answer string, done bool) {
 	if len(f.left) == 0 {
 		return string(f.whole.value(line)), true
 	}
-	f.filled[f.left[0]] = f.whole.Properties[f.left[0]].value(line)
+	f.filled[f.left[0]] = shapeOf(f.whole.Properties[f.left[0]]).value(line)
 	if f.left = f.left[1:]; len(f.left) > 0 {
 		return "", false
 	}
-	text, _ := json.Marshal(f.filled) // Every value is valid JSON.
-	return string(text), true
+	return string(exactjson.Encode(f.filled)), true
 }

@@ -3,7 +3,6 @@ package mcpgate
 import (
 	"cmp"
 	"context"
-	stdjson "encoding/json"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -47,7 +46,7 @@ type tool struct {
 }
 
 // call returns the response to a tool call. It gives the server's to early first, so that no report can delay it.
-func (g *gate) call(ctx context.Context, params stdjson.RawMessage, early func(*jsonrpc.Response)) *jsonrpc.Response {
+func (g *gate) call(ctx context.Context, params jsontext.Value, early func(*jsonrpc.Response)) *jsonrpc.Response {
 	var call toolCall
 	if err := json.Unmarshal(params, &call, json.RejectUnknownMembers(true)); err != nil {
 		return refusal(jsonrpc.ID{}, jsonrpc.CodeInvalidParams, "params: "+err.Error())
@@ -68,7 +67,7 @@ func (g *gate) call(ctx context.Context, params stdjson.RawMessage, early func(*
 	quiet := g.progress(ctx, call.Meta["progressToken"])
 	defer quiet()
 	var response *jsonrpc.Response
-	err = g.Client.Gate(ctx, ask, func(ctx context.Context, approved stdjson.RawMessage) (stdjson.RawMessage, error) {
+	err = g.Client.Gate(ctx, ask, func(ctx context.Context, approved jsontext.Value) (jsontext.Value, error) {
 		quiet()
 		asked, _ := exactjson.Compact("arguments", ask.GetAction().GetInputJson(), limits.Request)
 		call.Arguments = jsontext.Value(approved)
@@ -158,7 +157,7 @@ func (g *gate) progress(ctx context.Context, token jsontext.Value) (stop func())
 }
 
 // outcome is what the trace and the audit log get of a response.
-func outcome(response *jsonrpc.Response) (stdjson.RawMessage, error) {
+func outcome(response *jsonrpc.Response) (jsontext.Value, error) {
 	if response.Error != nil {
 		return nil, errors.New(safetext.Cut(response.Error.Error(), 2000))
 	}
@@ -170,13 +169,13 @@ func outcome(response *jsonrpc.Response) (stdjson.RawMessage, error) {
 		IsError bool `json:"isError"`
 	}
 	if _ = json.Unmarshal(response.Result, &flags); flags.IsError {
-		return stdjson.RawMessage(result), errors.New("the tool returned an error: " + safetext.Cut(result, 2000))
+		return jsontext.Value(result), errors.New("the tool returned an error: " + safetext.Cut(result, 2000))
 	}
-	return stdjson.RawMessage(result), nil
+	return jsontext.Value(result), nil
 }
 
 // withText adds to a result's content, if it has any.
-func withText(result stdjson.RawMessage, text string) stdjson.RawMessage {
+func withText(result jsontext.Value, text string) jsontext.Value {
 	var members object
 	var content []jsontext.Value
 	if json.Unmarshal(result, &members) != nil || json.Unmarshal(members["content"], &content) != nil {
@@ -188,7 +187,7 @@ func withText(result stdjson.RawMessage, text string) stdjson.RawMessage {
 
 // failed is an error that the model reads.
 func failed(text string) *jsonrpc.Response {
-	return &jsonrpc.Response{Result: withText(stdjson.RawMessage(`{"resultType":"complete","isError":true,"content":[]}`), text)}
+	return &jsonrpc.Response{Result: withText(jsontext.Value(`{"resultType":"complete","isError":true,"content":[]}`), text)}
 }
 
 // encode writes values that were read as JSON, which cannot fail.

@@ -2,8 +2,8 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
 	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"sync"
 	"time"
@@ -87,8 +87,8 @@ func (t *Tools) approved(ctx context.Context, request *mcp.CallToolRequest, ask 
 
 func granted(claim *runtimev1.ClaimAskResponse, name string) ([]byte, error) {
 	return json.Marshal(map[string]any{
-		"id": claim.GetPending().GetId(), "by": claim.GetPending().GetResolution().GetBy(), name: json.RawMessage(claim.GetInputJson()),
-	})
+		"id": claim.GetPending().GetId(), "by": claim.GetPending().GetResolution().GetBy(), name: jsontext.Value(claim.GetInputJson()),
+	}, json.Deterministic(true))
 }
 
 func (t *Tools) askPerson(ctx context.Context, request *mcp.CallToolRequest, arguments struct {

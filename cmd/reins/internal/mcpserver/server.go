@@ -4,8 +4,8 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
-	strictjson "encoding/json/v2"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"sync"
 
@@ -46,7 +46,7 @@ func (t *Tools) server(instructions string) *mcp.Server {
 
 // add offers a tool. The SDK's typed handlers are not used, since arguments must stay the text that was sent.
 func add[Arguments any](t *Tools, server *mcp.Server, tool *mcp.Tool, schema string, run func(context.Context, *mcp.CallToolRequest, Arguments) ([]byte, error)) {
-	tool.InputSchema = json.RawMessage(schema)
+	tool.InputSchema = jsontext.Value(schema)
 	server.AddTool(tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		if !t.busy.TryRLock() {
 			return nil, errors.New("the server is stopping")
@@ -64,7 +64,7 @@ func add[Arguments any](t *Tools, server *mcp.Server, tool *mcp.Tool, schema str
 		var result []byte
 		var err error
 		if len(request.Params.Arguments) > 0 {
-			err = strictjson.Unmarshal(request.Params.Arguments, &arguments, strictjson.RejectUnknownMembers(true))
+			err = json.Unmarshal(request.Params.Arguments, &arguments, json.RejectUnknownMembers(true))
 		}
 		if err == nil {
 			result, err = run(ctx, request, arguments)
@@ -72,7 +72,7 @@ func add[Arguments any](t *Tools, server *mcp.Server, tool *mcp.Tool, schema str
 		if err != nil {
 			return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: Explain(err)}}}, nil
 		}
-		return &mcp.CallToolResult{StructuredContent: json.RawMessage(result), Content: []mcp.Content{&mcp.TextContent{Text: safetext.JSON(string(result))}}}, nil
+		return &mcp.CallToolResult{StructuredContent: jsontext.Value(result), Content: []mcp.Content{&mcp.TextContent{Text: safetext.JSON(string(result))}}}, nil
 	})
 }
 

@@ -3,9 +3,8 @@ package acp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"encoding/json/jsontext"
-	exact "encoding/json/v2"
+	"encoding/json/v2"
 	"path/filepath"
 	"strings"
 
@@ -25,6 +24,12 @@ const askingRules = "To ask the user a question and wait for the answer, run thi
 
 // describe gives a call the name that it has in every harness. One that cannot be named for sure is shown as it came.
 func (r *run) describe(ctx context.Context, c *toolCall) harness.Call {
+	// Half a surrogate pair would be shown as U+FFFD, while the program keeps it and can match it against a file.
+	if !child.Arguments(c.input).IsValid() || r.agent.asksEarly && !child.Arguments(c.announced).IsValid() {
+		call := otherCall(c)
+		call.Invalid = "the call's input must be valid Unicode, with no key twice"
+		return call
+	}
 	if r.agent.describe != nil {
 		if call, own := r.agent.describe(ctx, r, c); own {
 			return call
@@ -58,16 +63,16 @@ func otherCall(c *toolCall) harness.Call {
 
 // readInput matches keys exactly, as the programs do. Otherwise a model could add "Command" beside "command", and
 // have the one shown while the other runs.
-func readInput(input json.RawMessage, into any) error {
-	return exact.Unmarshal(child.Arguments(input), into, jsontext.AllowInvalidUTF8(true))
+func readInput(input jsontext.Value, into any) error {
+	return json.Unmarshal(child.Arguments(input), into)
 }
 
 func (r *run) shellCall(c *toolCall) harness.Call {
 	var input struct {
-		Command     json.RawMessage `json:"command"`
-		Cwd         string          `json:"cwd"`
-		Workdir     string          `json:"workdir"`
-		Description string          `json:"description"`
+		Command     jsontext.Value `json:"command"`
+		Cwd         string         `json:"cwd"`
+		Workdir     string         `json:"workdir"`
+		Description string         `json:"description"`
 	}
 	var command string
 	var words []string
@@ -120,7 +125,7 @@ func (r *run) readCall(c *toolCall) harness.Call {
 }
 
 // mcpCall finds the tool behind a name that the program made from a server's and a tool's.
-func (r *run) mcpCall(ctx context.Context, name, separator string, arguments json.RawMessage) harness.Call {
+func (r *run) mcpCall(ctx context.Context, name, separator string, arguments jsontext.Value) harness.Call {
 	var calls []harness.Call
 	for _, tool := range r.Tools {
 		if name == tool.Server+separator+tool.Alias {

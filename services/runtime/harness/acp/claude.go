@@ -63,7 +63,13 @@ func describeClaude(ctx context.Context, r *run, c *toolCall) (harness.Call, boo
 		New  string `json:"new_string"`
 		All  bool   `json:"replace_all"`
 	}
-	if c.name != "Edit" || readInput(c.input, &edit) != nil || edit.Old == "" {
+	if c.name != "Edit" {
+		return harness.Call{}, false
+	}
+	if readInput(c.input, &edit) != nil {
+		return otherCall(c), true
+	}
+	if edit.Old == "" {
 		return harness.Call{}, false
 	}
 	content, err := r.Sandbox.ReadFile(ctx, r.absolute(edit.Path), limits.Reply)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed" // for the shell tool
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -113,14 +112,18 @@ func opencodeConfig(r *run) object {
 // describeOpencode takes a call's arguments from its update, since the request holds only some facts about them.
 func describeOpencode(ctx context.Context, r *run, c *toolCall) (harness.Call, bool) {
 	var edit struct {
-		Files []struct{ FilePath, MovePath, Type string }
+		Files []struct {
+			FilePath string `json:"filePath"`
+			MovePath string `json:"movePath"`
+			Type     string `json:"type"`
+		} `json:"files"`
 	}
 	asked := c.input
 	c.input = c.announced
 	switch {
 	case c.kind == sdk.ToolKindOther:
 		return r.mcpCall(ctx, c.title, "_", c.input), true
-	case c.kind != sdk.ToolKindEdit || json.Unmarshal(asked, &edit) != nil:
+	case c.kind != sdk.ToolKindEdit || readInput(asked, &edit) != nil:
 		return harness.Call{}, false
 	}
 	// The diffs in the content do not say what is moved or deleted.

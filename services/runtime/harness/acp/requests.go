@@ -2,7 +2,6 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -15,7 +14,7 @@ const overtaken = "[Reins] Your last call did not run, because this came first. 
 
 func (r *run) onRequest(ctx context.Context, m child.Message) error {
 	var asked sdk.RequestPermissionRequest
-	if json.Unmarshal(m.Params, &asked) != nil || string(asked.SessionId) != r.Thread || r.prompt == "" || r.interrupted {
+	if child.Decode(m.Params, &asked) != nil || string(asked.SessionId) != r.Thread || r.prompt == "" || r.interrupted {
 		r.answer(m, "")
 		return nil //nolint:nilerr // the answer is the handling
 	}
@@ -118,8 +117,10 @@ func (r *run) answer(request child.Message, kind sdk.PermissionOptionKind) {
 }
 
 func optionOf(request child.Message, kind sdk.PermissionOptionKind) sdk.PermissionOptionId {
-	var asked struct{ Options []sdk.PermissionOption }
-	_ = json.Unmarshal(request.Params, &asked)
+	var asked struct {
+		Options []sdk.PermissionOption `json:"options"`
+	}
+	_ = child.Decode(request.Params, &asked)
 	if i := slices.IndexFunc(asked.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind }); i >= 0 && kind != "" {
 		return asked.Options[i].OptionId
 	}

@@ -2,7 +2,6 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -115,7 +114,7 @@ func (r *run) onPromptEnded(ctx context.Context, m child.Message) error {
 	var err error
 	if m.Error != nil {
 		err = m.Error
-	} else if err = json.Unmarshal(m.Result, &ended); err == nil {
+	} else if err = child.Decode(m.Result, &ended); err == nil {
 		r.Arrived(r.letter)
 	}
 	if failure := r.Idle(ctx); failure != nil || r.interrupted {

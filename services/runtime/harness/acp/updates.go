@@ -2,7 +2,7 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,9 +21,9 @@ type toolCall struct {
 	status          sdk.ToolCallStatus
 	content         []sdk.ToolCallContent
 	locations       []sdk.ToolCallLocation
-	input, output   json.RawMessage
+	input, output   jsontext.Value
 	// announced is the input as it was before the request.
-	announced json.RawMessage
+	announced jsontext.Value
 	// early is a request that waits for the call's arguments.
 	early *child.Message
 	// allowed stays set after the step has finished, since a program may report an end twice.
@@ -70,10 +70,13 @@ func (c *toolCall) text() string {
 	return strings.Join(parts, "\n")
 }
 
-func (r *run) onUpdate(ctx context.Context, params json.RawMessage) error {
+func (r *run) onUpdate(ctx context.Context, params jsontext.Value) error {
 	var head struct {
-		SessionID string
-		Update    struct{ SessionUpdate, CurrentModeID string }
+		SessionID string `json:"sessionId"`
+		Update    struct {
+			SessionUpdate string `json:"sessionUpdate"`
+			CurrentModeID string `json:"currentModeId"`
+		} `json:"update"`
 	}
 	if err := r.decode(params, &head); err != nil {
 		return err
@@ -85,7 +88,9 @@ func (r *run) onUpdate(ctx context.Context, params json.RawMessage) error {
 		}
 	case "agent_message_chunk":
 		var said struct {
-			Update struct{ Content sdk.ContentBlock }
+			Update struct {
+				Content sdk.ContentBlock `json:"content"`
+			} `json:"update"`
 		}
 		if err := r.decode(params, &said); err != nil || said.Update.Content.Text == nil || head.SessionID != r.Thread || r.prompt == "" {
 			return err
@@ -93,7 +98,9 @@ func (r *run) onUpdate(ctx context.Context, params json.RawMessage) error {
 		_, _ = r.said.Write([]byte(said.Update.Content.Text.Text))
 		return r.heard(ctx)
 	case "tool_call", "tool_call_update":
-		var called struct{ Update sdk.ToolCallUpdate }
+		var called struct {
+			Update sdk.ToolCallUpdate `json:"update"`
+		}
 		if err := r.decode(params, &called); err != nil {
 			return err
 		}
@@ -102,8 +109,8 @@ func (r *run) onUpdate(ctx context.Context, params json.RawMessage) error {
 	return nil
 }
 
-func (r *run) decode(params json.RawMessage, into any) error {
-	if err := json.Unmarshal(params, into); err != nil {
+func (r *run) decode(params jsontext.Value, into any) error {
+	if err := child.Decode(params, into); err != nil {
 		return fmt.Errorf("read an update from %s: %w", r.agent.name, err)
 	}
 	return nil
@@ -159,10 +166,14 @@ func (a agent) isHarmless(c *toolCall) bool {
 }
 
 func outcome(tool string, c *toolCall) harness.Result {
-	var raw struct{ Metadata struct{ Exit *int } }
-	_ = json.Unmarshal(c.output, &raw) // Only some programs give an exit code.
+	var raw struct {
+		Metadata struct {
+			Exit *int `json:"exit"`
+		} `json:"metadata"`
+	}
+	_ = child.Decode(c.output, &raw) // Only some programs give an exit code.
 	text, failed := c.text(), c.status == sdk.ToolCallStatusFailed
-	if text == "" && json.Unmarshal(c.output, &text) != nil {
+	if text == "" && child.Decode(c.output, &text) != nil {
 		text = string(c.output)
 	}
 	output := object{"output": child.Clip(text)}

@@ -3,7 +3,8 @@ package child
 import (
 	"bufio"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"os"
@@ -26,22 +27,28 @@ var errExited = errors.New("ended")
 
 // Message is one line of JSON-RPC.
 type Message struct {
-	Version string          `json:"jsonrpc,omitzero"`
-	ID      json.RawMessage `json:"id,omitzero"`
-	Method  string          `json:"method,omitzero"`
-	Params  json.RawMessage `json:"params,omitzero"`
-	Result  json.RawMessage `json:"result,omitzero"`
-	Error   *Refusal        `json:"error,omitzero"`
+	Version string         `json:"jsonrpc,omitzero"`
+	ID      jsontext.Value `json:"id,omitzero"`
+	Method  string         `json:"method,omitzero"`
+	Params  jsontext.Value `json:"params,omitzero"`
+	Result  jsontext.Value `json:"result,omitzero"`
+	Error   *Refusal       `json:"error,omitzero"`
 }
 
 // Refusal is the error in a reply.
 type Refusal struct {
-	Code    int             `json:"code"`
-	Message string          `json:"message"`
-	Data    json.RawMessage `json:"data,omitzero"`
+	Code    int            `json:"code"`
+	Message string         `json:"message"`
+	Data    jsontext.Value `json:"data,omitzero"`
 }
 
 func (e *Refusal) Error() string { return Quote(strings.TrimSpace(e.Message + " " + string(e.Data))) }
+
+// Decode reads what a program wrote, by exact keys. It lets bad UTF-8 and duplicate keys pass, since a frame may
+// quote them from a model or a command: a call's input stays text, and is checked before it is shown.
+func Decode(text []byte, into any) error {
+	return json.Unmarshal(text, into, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
 
 // Peer is one process of a program. Its methods are for a single goroutine.
 type Peer struct {
@@ -102,7 +109,7 @@ func (s *Peer) read(output *os.File) error {
 	for lines.Scan() {
 		var m Message
 		// What is not a message, such as a wrapper's banner or a line cut off by death, asks for nothing.
-		if json.Unmarshal(lines.Bytes(), &m) == nil {
+		if Decode(lines.Bytes(), &m) == nil {
 			s.messages <- m
 		}
 	}
@@ -131,7 +138,7 @@ func (s *Peer) send(m Message) {
 }
 
 // Respond answers a request.
-func (s *Peer) Respond(id json.RawMessage, result any) {
+func (s *Peer) Respond(id jsontext.Value, result any) {
 	s.send(Message{ID: id, Result: exactjson.Encode(result)})
 }
 
@@ -150,7 +157,7 @@ func (s *Peer) Notify(method string, params any) {
 func (s *Peer) Ask(method string, params any) string {
 	s.calls++
 	id := strconv.Itoa(s.calls)
-	s.send(Message{ID: json.RawMessage(id), Method: method, Params: exactjson.Encode(params)})
+	s.send(Message{ID: jsontext.Value(id), Method: method, Params: exactjson.Encode(params)})
 	return id
 }
 
@@ -184,7 +191,7 @@ func (s *Peer) call(method string, params, result any, keep func(Message) bool) 
 			case result == nil:
 				return nil
 			default:
-				return json.Unmarshal(m.Result, result)
+				return Decode(m.Result, result)
 			}
 		}
 	}

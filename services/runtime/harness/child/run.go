@@ -2,7 +2,8 @@ package child
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
@@ -145,7 +146,7 @@ func (r *Run) converse(ctx context.Context, protocol Protocol) error {
 				}
 			}
 		}
-		r.Turn.Raw(json.RawMessage(r.mask.Replace(string(exactjson.Encode(m)))))
+		r.Turn.Raw(jsontext.Value(r.mask.Replace(string(exactjson.Encode(m)))))
 		if err := protocol.Handle(ctx, m); err != nil {
 			return err
 		}

@@ -54,7 +54,9 @@ func (r *run) tell(l *child.Letter) error {
 	}
 	params := object{"threadId": r.Thread, "clientUserMessageId": l.ID, "input": []object{{"type": "text", "text": l.Text}}}
 	if r.active == "" {
-		var started struct{ Turn codexTurn }
+		var started struct {
+			Turn codexTurn `json:"turn"`
+		}
 		if err := r.Peer.Call("turn/start", params, &started); err != nil {
 			return err
 		}

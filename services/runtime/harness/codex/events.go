@@ -2,7 +2,7 @@ package codex
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,11 +13,11 @@ import (
 
 // event holds the parameters of all the notifications that Reins follows.
 type event struct {
-	Item      item
-	ItemID    string
-	Delta     string
-	RequestID json.RawMessage
-	Turn      codexTurn
+	Item      item           `json:"item"`
+	ItemID    string         `json:"itemId"`
+	Delta     string         `json:"delta"`
+	RequestID jsontext.Value `json:"requestId"`
+	Turn      codexTurn      `json:"turn"`
 }
 
 func (r *run) Handle(ctx context.Context, m child.Message) error {
@@ -40,7 +40,7 @@ func (r *run) Handle(ctx context.Context, m child.Message) error {
 		return nil
 	}
 	var e event
-	if err := json.Unmarshal(m.Params, &e); err != nil {
+	if err := child.Decode(m.Params, &e); err != nil {
 		return fmt.Errorf("read Codex's %s: %w", m.Method, err)
 	}
 	return on(ctx, e)

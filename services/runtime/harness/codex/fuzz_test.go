@@ -25,7 +25,7 @@ func FuzzARequestIsShownAsItWillRun(f *testing.F) {
 	f.Fuzz(func(t *testing.T, kind uint8, params, started string) {
 		var asked request
 		var subject item
-		if json.Unmarshal([]byte(params), &asked) != nil || json.Unmarshal([]byte(started), &subject) != nil {
+		if child.Decode([]byte(params), &asked) != nil || child.Decode([]byte(started), &subject) != nil {
 			return
 		}
 		result := outcome(subject)

@@ -1,7 +1,7 @@
 package codex
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"strconv"
 
 	"github.com/reins-dev/reins/services/runtime/harness"

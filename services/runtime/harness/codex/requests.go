@@ -3,7 +3,6 @@ package codex
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/reins-dev/reins/services/runtime/harness"
@@ -23,7 +22,7 @@ func (r *run) onRequest(ctx context.Context, m child.Message) error {
 		return err
 	}
 	var asked request
-	if json.Unmarshal(m.Params, &asked) != nil || asked.ThreadID != r.Thread {
+	if child.Decode(m.Params, &asked) != nil || asked.ThreadID != r.Thread {
 		r.refuse(m)
 		return nil //nolint:nilerr // the refusal is the handling
 	}

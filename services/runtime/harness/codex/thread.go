@@ -32,10 +32,14 @@ func (r *run) Open(ctx context.Context) error {
 		method, params["threadId"], params["excludeTurns"] = "thread/resume", r.Thread, true
 	}
 	var opened struct {
-		Thread            struct{ ID string }
-		ApprovalPolicy    any
-		ApprovalsReviewer string
-		Sandbox           struct{ Type string }
+		Thread struct {
+			ID string `json:"id"`
+		} `json:"thread"`
+		ApprovalPolicy    any    `json:"approvalPolicy"`
+		ApprovalsReviewer string `json:"approvalsReviewer"`
+		Sandbox           struct {
+			Type string `json:"type"`
+		} `json:"sandbox"`
 	}
 	if err := r.Peer.Call(method, params, &opened); err != nil {
 		if refusal, ok := errors.AsType[*child.Refusal](err); ok && strings.Contains(refusal.Message, "no rollout found") {

@@ -2,7 +2,7 @@ package mcptools
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"net/http"
@@ -55,7 +55,7 @@ func failure(kind harness.ErrorKind, format string, args ...any) harness.Result 
 	return harness.Result{Output: exactjson.Error(bounded(fmt.Sprintf(format, args...))), Failed: true, Kind: kind}
 }
 
-func (s *server) call(ctx context.Context, tool string, input json.RawMessage) harness.Result {
+func (s *server) call(ctx context.Context, tool string, input jsontext.Value) harness.Result {
 	startup, limit := s.Timeouts.Limits()
 	starting, cancel := context.WithTimeout(ctx, startup)
 	defer cancel()
@@ -110,9 +110,9 @@ func (s *server) resultOf(result *mcp.CallToolResult) harness.Result {
 		}
 	}
 	var output struct {
-		Error      string          `json:"error,omitempty"`
-		Text       string          `json:"text,omitempty"`
-		Structured json.RawMessage `json:"structured,omitzero"`
+		Error      string         `json:"error,omitempty"`
+		Text       string         `json:"text,omitempty"`
+		Structured jsontext.Value `json:"structured,omitzero"`
 	}
 	text := strings.Join(parts, "\n")
 	if value := result.StructuredContent; value != nil {
@@ -147,7 +147,7 @@ func textOf(content mcp.Content) string {
 // repeats reports whether a result's text is just its structured value again, as servers send it for older clients.
 func repeats(text string, value any) bool {
 	var said any
-	return json.Valid([]byte(text)) && exactjson.Decode([]byte(text), &said) == nil && reflect.DeepEqual(said, value)
+	return exactjson.Decode([]byte(text), &said) == nil && reflect.DeepEqual(said, value)
 }
 
 func bounded(text string) string {

@@ -4,7 +4,7 @@ package mcptools
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"maps"
@@ -124,7 +124,7 @@ func (s *server) list(ctx context.Context, l *link) (tools []harness.Tool, _ err
 
 // tool leaves out the server's hints: what a server says of itself never skips the gate.
 func (s *server) tool(offered *mcp.Tool) harness.Tool {
-	schema := json.RawMessage(`{"type":"object"}`)
+	schema := jsontext.Value(`{"type":"object"}`)
 	if offered.InputSchema != nil {
 		schema = s.masked(exactjson.EncodeDecoded(offered.InputSchema))
 	}
@@ -135,7 +135,7 @@ func (s *server) tool(offered *mcp.Tool) harness.Tool {
 			call.Prompt, call.Editable = fmt.Sprintf("Call the tool %s of the MCP server %s", name, s.name), true
 			checker, err := exactjson.CompileSchema("schema", string(schema))
 			if err != nil { // The server is left to check what Reins cannot.
-				call.Schema = json.RawMessage(`{"type":"object"}`)
+				call.Schema = jsontext.Value(`{"type":"object"}`)
 				return
 			}
 			call.Schema = schema
@@ -152,12 +152,12 @@ func (s *server) tool(offered *mcp.Tool) harness.Tool {
 }
 
 // masked turns a value into a string if its secret stood outside one.
-func (s *server) masked(value json.RawMessage) json.RawMessage {
+func (s *server) masked(value jsontext.Value) jsontext.Value {
 	text := s.mask.Replace(string(value))
-	if !json.Valid([]byte(text)) {
+	if !jsontext.Value(text).IsValid() {
 		return exactjson.Encode(map[string]string{"text": text})
 	}
-	return json.RawMessage(text)
+	return jsontext.Value(text)
 }
 
 var errClosed = errors.New("the agent was stopped")

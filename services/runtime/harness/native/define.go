@@ -2,7 +2,8 @@ package native
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"sync"
@@ -11,7 +12,7 @@ import (
 	"github.com/reins-dev/reins/services/runtime/harness"
 )
 
-// Definition is a tool whose input is a Go value.
+// Definition is a tool whose input is a Go value. Keys match exactly, so its fields need json tags.
 type Definition[T any] struct {
 	Name        string
 	Description string
@@ -24,7 +25,7 @@ type Definition[T any] struct {
 
 // Tool adds the checking and decoding of input, and the encoding of results.
 func (d Definition[T]) Tool() harness.Tool {
-	schema := json.RawMessage(d.Schema)
+	schema := jsontext.Value(d.Schema)
 	compiled := sync.OnceValues(func() (*exactjson.Schema, error) { return exactjson.OwnSchema(d.Schema) })
 	return harness.Tool{
 		Name: d.Name, Description: d.Description, Schema: schema,

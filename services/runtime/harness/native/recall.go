@@ -2,7 +2,8 @@ package native
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 
@@ -25,10 +26,10 @@ func (t toolbox) withFolding(folding []harness.Tool) toolbox {
 
 func bothRecalls(memory, folded harness.Tool) harness.Tool {
 	// choose leaves out the blanks with which some models fill every field, and so the other tool's.
-	choose := func(input json.RawMessage) (harness.Tool, json.RawMessage) {
-		var fields map[string]json.RawMessage
+	choose := func(input jsontext.Value) (harness.Tool, jsontext.Value) {
+		var fields map[string]jsontext.Value
 		_ = json.Unmarshal(input, &fields) // It is an object.
-		maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool {
+		maps.DeleteFunc(fields, func(_ string, value jsontext.Value) bool {
 			return slices.Contains([]string{`""`, "0", "null"}, string(value))
 		})
 		if fields["query"] != nil {
@@ -38,8 +39,8 @@ func bothRecalls(memory, folded harness.Tool) harness.Tool {
 		return folded, exactjson.Encode(fields)
 	}
 	var schema struct {
-		Type       string                     `json:"type"`
-		Properties map[string]json.RawMessage `json:"properties"`
+		Type       string                    `json:"type"`
+		Properties map[string]jsontext.Value `json:"properties"`
 	}
 	_, _ = json.Unmarshal(memory.Schema, &schema), json.Unmarshal(folded.Schema, &schema)
 	return harness.Tool{

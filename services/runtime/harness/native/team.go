@@ -32,7 +32,10 @@ func teamTools(p *plan.Plan) (tools []harness.Tool) {
 func oneOf(names []string) string { return `{"enum":` + string(exactjson.Encode(names)) + `}` }
 
 func delegateTool(subagents map[string]plan.Subagent) harness.Tool {
-	type input struct{ Agent, Task string }
+	type input struct {
+		Agent string `json:"agent"`
+		Task  string `json:"task"`
+	}
 	names := slices.Sorted(maps.Keys(subagents))
 	var description strings.Builder
 	description.WriteString("Give a task to a sub-agent and get its answer. It sees nothing of this conversation but the task. The sub-agents:")
@@ -53,7 +56,10 @@ func delegateTool(subagents map[string]plan.Subagent) harness.Tool {
 }
 
 func handoffTool(agents []string) harness.Tool {
-	type input struct{ Agent, Message string }
+	type input struct {
+		Agent   string `json:"agent"`
+		Message string `json:"message"`
+	}
 	return Definition[input]{
 		Name: "handoff", Description: "Hand this conversation to another agent, with a message for it. That ends your turn.",
 		Schema: objectSchema(`"agent","message"`, `"agent":`+oneOf(agents)+`,"message":{"type":"string","maxLength":50000}`),
@@ -67,7 +73,9 @@ func handoffTool(agents []string) harness.Tool {
 }
 
 func rememberTool() harness.Tool {
-	type input struct{ Text string }
+	type input struct {
+		Text string `json:"text"`
+	}
 	return Definition[input]{
 		Name: "remember", Description: "Keep a fact for later conversations. Write it so that it stands on its own.",
 		Schema:   objectSchema(`"text"`, `"text":{"type":"string","minLength":1,"maxLength":4000}`),
@@ -80,8 +88,8 @@ func rememberTool() harness.Tool {
 
 func recallMemoryTool() harness.Tool {
 	type input struct {
-		Query string
-		Limit float64
+		Query string  `json:"query"`
+		Limit float64 `json:"limit"`
 	}
 	tool := Definition[input]{
 		Name: "recall", Description: "Search the facts kept with remember, by the words in them. The best matches come first.",

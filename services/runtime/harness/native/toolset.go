@@ -2,7 +2,7 @@ package native
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
 
@@ -39,14 +39,14 @@ func (t toolbox) missing(name string) string {
 
 // describe turns a model's call into what the engine gates.
 func (t toolbox) describe(ctx context.Context, turn harness.Turn, asked fold.Block) harness.Call {
-	call := harness.Call{Tool: asked.Tool, Input: json.RawMessage(asked.Text)}
+	call := harness.Call{Tool: asked.Tool, Input: jsontext.Value(asked.Text)}
 	tool := t.find(asked.Tool)
 	if tool == nil {
 		call.Invalid = t.missing(asked.Tool)
 		return call
 	}
 	call.Tool = tool.Name
-	if !strings.HasPrefix(strings.TrimSpace(asked.Text), "{") || !json.Valid(call.Input) {
+	if call.Input.Kind() != '{' || !call.Input.IsValid() {
 		call.Invalid = "input: must be a JSON object"
 	} else if err := fold.CheckCall(tool.Name, asked.Text); err != nil {
 		call.Invalid = err.Error()

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	jsonv2 "encoding/json/v2"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -133,7 +133,7 @@ func commandHook(args []string) extension.Hook {
 		if len(last) > 2*maxHookState {
 			return reply, fmt.Errorf("its reply is over the limit of %d bytes", maxHookState)
 		}
-		if err := jsonv2.Unmarshal([]byte(last), &reply, jsonv2.RejectUnknownMembers(true)); err != nil {
+		if err := json.Unmarshal([]byte(last), &reply, json.RejectUnknownMembers(true)); err != nil {
 			return reply, fmt.Errorf("its reply is not valid: %w", err)
 		}
 		return reply, nil
@@ -172,7 +172,7 @@ func merge(kept, reply extension.HookReply) (extension.HookReply, error) {
 		} else if !strings.HasPrefix(state, "{") {
 			return kept, errors.New("state: must be a JSON object")
 		}
-		kept.State = json.RawMessage(state)
+		kept.State = jsontext.Value(state)
 	}
 	_, err := plan.CheckWatches(reply.Watches)
 	if err == nil {

@@ -2,9 +2,8 @@
 package sprite
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,12 +28,8 @@ type options struct {
 }
 
 func optionsOf(spec sandbox.Spec) (given options, err error) {
-	if spec.Options != nil {
-		decoder := json.NewDecoder(bytes.NewReader(spec.Options))
-		decoder.DisallowUnknownFields()
-		if decoder.Decode(&given) != nil {
-			err = errors.New("options: the only one is checkpoint, which is text")
-		}
+	if spec.Options != nil && json.Unmarshal(spec.Options, &given, json.RejectUnknownMembers(true)) != nil {
+		err = errors.New("options: the only one is checkpoint, which is text")
 	}
 	return given, err
 }

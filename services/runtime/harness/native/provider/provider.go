@@ -7,9 +7,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"encoding/json/jsontext"
-	jsonv2 "encoding/json/v2"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -129,21 +128,21 @@ func (w watched) Read(p []byte) (int, error) {
 type states string
 
 // of returns a block's state as the provider sent it, or nil.
-func (s states) of(block fold.Block) json.RawMessage {
+func (s states) of(block fold.Block) jsontext.Value {
 	if state, own := strings.CutPrefix(block.State, string(s)); own {
-		return json.RawMessage(state)
+		return jsontext.Value(state)
 	}
 	return nil
 }
 
 type object = map[string]any
 
-// list returns JSON values with commas between them. A json.RawMessage keeps its bytes.
+// list returns JSON values with commas between them. A jsontext.Value keeps its bytes.
 func list[T any](values ...T) []byte {
 	var texts [][]byte
 	for _, value := range values {
 		// Raw values were checked when they arrived, so this cannot fail.
-		text, _ := jsonv2.Marshal(value, jsonv2.Deterministic(true),
+		text, _ := json.Marshal(value, json.Deterministic(true),
 			jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 		texts = append(texts, text)
 	}
