@@ -73,7 +73,7 @@ bench-peers: bench/peers/node_modules/better-sqlite3/build
 
 bench/peers/node_modules/better-sqlite3/build: bench/peers/package.json
 	npm --prefix bench/peers install
-	npm --prefix bench/peers rebuild better-sqlite3 --ignore-scripts=false --build-from-source --nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')"
+	npm --prefix bench/peers explore better-sqlite3 -- node-gyp rebuild --release --nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')"
 
 # Each fuzz test in turn, for FUZZ each. A finding is saved under its package's testdata/fuzz, where `make test` runs it.
 # For example: make fuzz FUZZ=5m ONLY=Receipt
