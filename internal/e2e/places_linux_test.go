@@ -121,8 +121,8 @@ func TestATurnInASprite(t *testing.T) {
 	assert.Equal(t, "ran", r.in("far", "cat log"))
 
 	for plan, why := range map[string]string{
-		`"harness": {"kind": "codex"}`:                                       "secret would have to enter",
-		`"harness": {"kind": "none"}, "workspace": {"lifecycle": "durable"}`: "takes its files with it",
+		`"harness": {"kind": "codex"}`:                                                                                      "secret would have to enter",
+		`"harness": {"kind": "none"}, "workspace": {"lifecycle": "durable"}`:                                                "takes its files with it",
 		`"harness": {"kind": "none"}, "workspace": {"kind": "git", "repository": "https://example.com/r", "tokenEnv": "T"}`: "workspace.tokenEnv",
 	} {
 		body := fmt.Sprintf(`{"sandbox": {"provider": "sprite", "baseUrl": %q}, %s}`, sprites.URL, plan)

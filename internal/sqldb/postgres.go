@@ -169,7 +169,7 @@ func (db *postgresDB) Lead(ctx context.Context, name string, fn func(context.Con
 		case <-ticks.C:
 			if err := conn.Ping(ctx); err != nil {
 				resign()
-				<-done
+				<-done //nolint:errcheck // The lost lock is the cause, whatever fn says.
 				return failed(err)
 			}
 		}

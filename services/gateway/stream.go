@@ -62,7 +62,7 @@ func (g *gateway) stream(w http.ResponseWriter, r *http.Request, c *call) {
 	}()
 	send(w, opening, frames, beats)
 	cancel()
-	for range frames { //nolint:revive // Draining lets the receiver finish.
+	for range frames { // Draining lets the receiver finish.
 	}
 }
 

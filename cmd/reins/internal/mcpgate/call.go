@@ -70,7 +70,7 @@ func (g *gate) call(ctx context.Context, params jsontext.Value, early func(*json
 	err = g.Client.Gate(ctx, ask, func(ctx context.Context, approved jsontext.Value) (jsontext.Value, error) {
 		quiet()
 		asked, _ := exactjson.Compact("arguments", ask.GetAction().GetInputJson(), limits.Request)
-		call.Arguments = jsontext.Value(approved)
+		call.Arguments = approved
 		var err error
 		if response, err = g.request(ctx, methodCall, encode(call)); err != nil {
 			return nil, fmt.Errorf("the call was cut off, so its outcome is unknown: %w", err)

@@ -123,7 +123,7 @@ func (s *Peer) read(output *os.File) error {
 // afterwards: on end of input Codex tells the model that the user declined whatever was pending.
 func (s *Peer) stop() {
 	s.process.Kill()
-	for range s.messages { //nolint:revive // the reader must be drained to finish
+	for range s.messages { // the reader must be drained to finish
 	}
 	s.input.Close()
 }

@@ -65,7 +65,7 @@ func (a askUser) describe(_ context.Context, _ workspace, call *harness.Call) {
 	}
 }
 
-func (askUser) run(_ context.Context, _ workspace, step harness.Step) (any, error) {
+func (askUser) run(_ context.Context, _ workspace, step harness.Step) (any, error) { //nolint:unparam // It implements input.
 	return map[string]json.RawMessage{"answer": step.Answer}, nil
 }
 

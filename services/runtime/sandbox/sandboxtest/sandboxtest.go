@@ -220,7 +220,7 @@ func watching(t *trial) {
 	t.sh("echo y >>moved/deep/file; echo y >>new/deep/file")
 	expect(sandbox.Change{Type: sandbox.Written, Path: "moved/deep/file"}, sandbox.Change{Type: sandbox.Written, Path: "new/deep/file"})
 	cancel()
-	for range changes { //nolint:revive // Watch must return.
+	for range changes { // Watch must return.
 	}
 }
 
