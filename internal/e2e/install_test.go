@@ -35,7 +35,7 @@ func TestGoInstallFromAGitURLRunsTheDemo(t *testing.T) {
 	tool(testenv.Root(), append(git, "commit", "--message", "Snapshot")...)
 
 	// The real module cache spares a rebuild of every dependency. The snapshot is taken out of it again.
-	tool(bin, "go", "install", "-modcacherw", module+"/cmd/reins@latest")
+	tool(bin, "go", "install", "-race=false", "-modcacherw", module+"/cmd/reins@latest")
 	installed := filepath.Join(bin, "reins")
 	info, err := buildinfo.ReadFile(installed)
 	require.NoError(t, err)

@@ -30,7 +30,7 @@ func startCapped(t *testing.T, env ...string) *reins {
 
 func capped(r *reins) *reins {
 	t := r.t
-	if strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+	if underRaceDetector() {
 		return r // The detector takes many times as much of both.
 	}
 	for _, node := range r.Nodes {
@@ -156,3 +156,5 @@ func TestAPageOfLargeItemsIsCutShortAndLosesNone(t *testing.T) {
 		assert.Len(t, append(first.Items("items"), r.Get(path+"?cursor="+first.String("next")).OK().Items("items")...), want, path)
 	}
 }
+
+func underRaceDetector() bool { return strings.Contains(os.Getenv("GOFLAGS"), "-race") }

@@ -39,6 +39,11 @@ func startAlone(t *testing.T, env ...string) (*reins, *caller) {
 	if clustered() {
 		t.Skip("the limit is one process's")
 	}
+	return startOne(t, env...)
+}
+
+func startOne(t *testing.T, env ...string) (*reins, *caller) {
+	t.Helper()
 	t.Parallel()
 	r := capped(startWith(t, deployment.Options{Env: env}))
 	return r, r.NewTokenFor(&runtimev1.CreateTokenRequest{Name: "admin", Scopes: []string{auth.Admin}, Tenant: "acme"})
@@ -127,7 +132,10 @@ func TestAFloodOfWritesShutsOutNeitherDecisionsNorAnotherTenant(t *testing.T) {
 }
 
 func TestWaitsAndStreamsPastTheirLimitsAreRefused(t *testing.T) {
-	r, other := startAlone(t)
+	if underRaceDetector() {
+		t.Skip("the detector's cost grows with the square of the goroutines; this runs with REINS_E2E=cluster instead")
+	}
+	r, other := startOne(t)
 	id, ctx := r.Ask("May I?"), r.Context()
 	finish, refusal := crowd(t, limits.Waits, func(int) error {
 		_, err := r.Inbox.GetPending(ctx, &supervisev1.GetPendingRequest{Id: id, Wait: durationpb.New(patience)})
