@@ -28,6 +28,10 @@ check-generated: generators
 check-tidy:
 	for module in $(MODULES) bench/peers tools; do GOWORK=off go -C "$$module" mod tidy -diff || exit; done
 
+.PHONY: check-systems
+check-systems:
+	GOWORK=off go -C tools run ./crosscheck .. darwin/arm64 windows/amd64 linux/arm64
+
 .PHONY: lint-web
 lint-web:
 	cd services/gateway/web && tsc --project . && biome ci --error-on-warnings .
@@ -40,6 +44,7 @@ lint: lint-web lint-peers
 	buf lint
 	buf format --diff --exit-code
 	golangci-lint run $(addsuffix /...,$(MODULES))
+	cd tools && GOWORK=off golangci-lint run
 	go vet work
 	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(git ls-files '*.sh')
 
