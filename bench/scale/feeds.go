@@ -21,7 +21,7 @@ import (
 
 // delivery is when a watcher got an event, and a hash of its bytes.
 type delivery struct {
-	at   time.Time
+	at   int64 // A time.Time holds a pointer, and the collector would scan a million of them.
 	hash uint64
 }
 
@@ -40,7 +40,7 @@ func (b *bench) watchRaw(ctx context.Context, running *errgroup.Group, deliverie
 			if err := stream.RecvMsg(&raw); err != nil {
 				return err
 			}
-			deliveries[i] = delivery{time.Now(), seen(raw.ProtoReflect().GetUnknown())}
+			deliveries[i] = delivery{time.Now().UnixNano(), seen(raw.ProtoReflect().GetUnknown())}
 		}
 		return nil
 	})
@@ -92,7 +92,7 @@ func (b *bench) watchers() error {
 			if got.hash != deliveries[i].hash {
 				return fmt.Errorf("watcher %d got another event than %v", watcher, &reply)
 			}
-			delays = append(delays, got.at.Sub(reply.GetEvent().GetAt().AsTime()))
+			delays = append(delays, time.Unix(0, got.at).Sub(reply.GetEvent().GetAt().AsTime()))
 		}
 	}
 	say("1,000 watchers at 200 events/s", "%s", cycle.Spread(delays))

@@ -8,6 +8,7 @@ import (
 	"log"
 	"os/exec"
 	"regexp"
+	"runtime/debug"
 	"time"
 
 	"github.com/reins-dev/reins/bench/cycle"
@@ -30,6 +31,7 @@ func main() {
 	only := flag.String("only", "", "a regular expression for the steps to take: idle, rate, watchers, fill, pages, command, catch-up, restart")
 	program := flag.String("program", "", "a reins to measure, instead of one built from this checkout")
 	flag.Parse()
+	debug.SetGCPercent(800) // The clients' collector would take the server's cores.
 	if err := run(*parked, regexp.MustCompile(*only), *program); err != nil {
 		log.Fatal(err)
 	}

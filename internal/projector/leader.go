@@ -22,6 +22,8 @@ const (
 	// The leader rests between commits so that entries gather. A reader cuts the rest short.
 	unwatchedRest = 40 * time.Millisecond
 	watchedRest   = 4 * time.Millisecond
+	// Each commit wakes every watcher, so many watchers hear sooner of fewer commits.
+	restPerWatcher = 15 * time.Microsecond
 
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = time.Second
@@ -88,7 +90,7 @@ func (p *Projector) rest() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Now().Before(p.watchedUntil) {
-		return watchedRest
+		return min(max(watchedRest, time.Duration(p.watchers)*restPerWatcher), unwatchedRest)
 	}
 	return unwatchedRest
 }
