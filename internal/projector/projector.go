@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"google.golang.org/grpc/status"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/bus"
@@ -211,10 +212,11 @@ func FromRuntime(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch received := fault.From(err); received.Code {
-	case fault.Unavailable, fault.Unauthorized, fault.Forbidden:
+	received := fault.From(err)
+	// Only Reins's own errors have details. They are written for callers, and name causes such as a full disk.
+	explained := len(status.Convert(err).Details()) > 0
+	if received.Code == fault.Unavailable && !explained || received.Code == fault.Unauthorized || received.Code == fault.Forbidden {
 		return fault.Retry("the runtime", err)
-	default:
-		return received
 	}
+	return received
 }
