@@ -206,3 +206,17 @@ func TestEachValidatorCatchesAPlantedFault(t *testing.T) {
 		require.ErrorContains(t, promise.Check(&promise.History{Waiting: &held}), "Cheap to wait is broken")
 	}
 }
+
+func TestOnlyATurnThatFailsRetiresItsActionsUnasked(t *testing.T) {
+	retired := &supervisev1.Resolution{Outcome: supervisev1.Outcome_OUTCOME_RETIRED, Reason: supervisev1.Reason_REASON_SUPERSEDED}
+	after := func(status runtimev1.TurnStatus) error {
+		tenant := &promise.Tenant{Calls: []promise.Call{
+			{Op: promise.Decide, PendingID: "p", Start: 1, End: 2, Code: client.AlreadyResolved, Resolution: retired},
+			{Op: promise.ReadTurn, Turn: promise.TurnKey{Agent: "a", Session: "s", ID: "t"}, Start: 3, End: 4, Status: status},
+		}}
+		tenant.Inbox = []*supervisev1.PendingAction{{Id: "p", Agent: "a", Session: "s", TurnId: "t", Resolution: retired}}
+		return promise.OneWinner(&promise.History{Tenants: []*promise.Tenant{tenant}})
+	}
+	require.NoError(t, after(runtimev1.TurnStatus_TURN_STATUS_FAILED))
+	require.ErrorContains(t, after(runtimev1.TurnStatus_TURN_STATUS_COMPLETED), "no order explains")
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/reins-dev/reins/client"
+	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	supervisev1 "github.com/reins-dev/reins/gen/reins/supervise/v1"
 )
 
@@ -24,6 +25,9 @@ func OneWinner(h *History) error {
 			if call.Op == Cancel || call.Op == Reset || call.Decision.GetReject().GetCancel() {
 				// Which actions these retire is not in their answers.
 				retiring[call.Turn] = append(retiring[call.Turn], Call{Op: Cancel, Start: call.Start, Code: client.Unavailable})
+			}
+			if call.Status == runtimev1.TurnStatus_TURN_STATUS_FAILED { // So does a turn's failure, at a time that nobody saw.
+				retiring[call.Turn] = append(retiring[call.Turn], Call{Op: Cancel, Code: client.Unavailable})
 			}
 		}
 		for _, action := range t.Inbox { // An expiry that cancels a turn retires its other actions too.
