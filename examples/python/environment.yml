@@ -3,7 +3,7 @@ name: reins-examples
 channels: [conda-forge]
 dependencies:
   - python=3.12.15
-  - grpcio=1.78.1
+  - grpcio=1.80.0
   - protobuf=6.33.5
   - langgraph=1.1.3
   - mypy=1.20.0

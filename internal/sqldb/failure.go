@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/reins-dev/reins/internal/fault"
@@ -25,6 +24,12 @@ func full(err error) bool {
 	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return cause.Code == diskFull
 	}
-	cause, ok := errors.AsType[*sqlite.Error](err)
-	return ok && cause.Code() == sqlite3.SQLITE_FULL
+	// SQLite has a code of its own for when it is the log's index that cannot grow.
+	cause, ok := errors.AsType[sqliteError](err)
+	return ok && (cause.Code() == sqlite3.SQLITE_FULL || cause.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
+}
+
+type sqliteError interface {
+	error
+	Code() int
 }
