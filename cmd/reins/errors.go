@@ -12,6 +12,7 @@ import (
 	"github.com/reins-dev/reins/client"
 	"github.com/reins-dev/reins/cmd/reins/internal/target"
 	"github.com/reins-dev/reins/cmd/reins/internal/view"
+	"github.com/reins-dev/reins/internal/fault"
 )
 
 const (
@@ -65,7 +66,7 @@ func explain(err error, server target.Target) error {
 	}
 	switch refusal.Code {
 	case client.Unavailable:
-		if len(refusal.GRPCStatus().Details()) > 0 {
+		if fault.Explained(refusal) {
 			return err // The server itself said what is down.
 		}
 		err = fmt.Errorf("cannot reach %s: %w", server.Addr, err)

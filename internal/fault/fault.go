@@ -125,6 +125,9 @@ func (e *Error) GRPCStatus() *status.Status {
 	return plain
 }
 
+// Explained reports whether Reins wrote an error for its callers. gRPC's own have no details, and may quote addresses.
+func Explained(err error) bool { return len(status.Convert(err).Details()) > 0 }
+
 // From classifies any error that is not nil, including one received over gRPC.
 func From(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {

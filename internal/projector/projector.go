@@ -15,7 +15,6 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	"google.golang.org/grpc/status"
 
 	runtimev1 "github.com/reins-dev/reins/gen/reins/runtime/v1"
 	"github.com/reins-dev/reins/internal/bus"
@@ -213,9 +212,7 @@ func FromRuntime(err error) error {
 		return nil
 	}
 	received := fault.From(err)
-	// Only Reins's own errors have details. They are written for callers, and name causes such as a full disk.
-	explained := len(status.Convert(err).Details()) > 0
-	if received.Code == fault.Unavailable && !explained || received.Code == fault.Unauthorized || received.Code == fault.Forbidden {
+	if received.Code == fault.Unavailable && !fault.Explained(err) || received.Code == fault.Unauthorized || received.Code == fault.Forbidden {
 		return fault.Retry("the runtime", err)
 	}
 	return received

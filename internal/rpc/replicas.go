@@ -124,7 +124,7 @@ func (s replicaStream) RecvMsg(message any) error {
 
 // hideTransport keeps the cluster's addresses, which gRPC's own errors quote, from callers.
 func (r *Replicas) hideTransport(err error) error {
-	if received, _ := status.FromError(err); received.Code() == codes.Unavailable && len(received.Details()) == 0 {
+	if status.Code(err) == codes.Unavailable && !fault.Explained(err) {
 		return r.unavailable(err)
 	}
 	return err

@@ -91,9 +91,9 @@ func (g *gateway) explain(r *http.Request, err error) *fault.Error {
 	return failure
 }
 
-// hideAddresses replaces the transport's own errors, which name the hosts behind the gateway. A service's has details.
+// hideAddresses replaces the transport's own errors, which name the hosts behind the gateway.
 func hideAddresses(err error) error {
-	if received := status.Convert(err); received.Code() == codes.Unavailable && len(received.Details()) == 0 {
+	if status.Code(err) == codes.Unavailable && !fault.Explained(err) {
 		return fault.Retry("the service", err)
 	}
 	return err
